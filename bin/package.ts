@@ -1,0 +1,4 @@
+/** Entry of the CLI when it runs from the package. */
+import { main } from "../src/cli/main.ts";
+
+await main(process.argv.slice(2));

@@ -1,0 +1,15 @@
+import { homedir } from "node:os";
+import { join, resolve } from "node:path";
+
+const XDG = {
+  config: ["XDG_CONFIG_HOME", ".config"],
+  data: ["XDG_DATA_HOME", ".local/share"],
+  state: ["XDG_STATE_HOME", ".local/state"],
+} as const;
+
+/** Where local files of one kind live: `GATEHOUSE_HOME`, or else the XDG directory. */
+export function homeDirectory(kind: keyof typeof XDG): string {
+  if (process.env.GATEHOUSE_HOME) return resolve(process.env.GATEHOUSE_HOME);
+  const [variable, fallback] = XDG[kind];
+  return resolve(process.env[variable] || join(homedir(), fallback), "gatehouse");
+}

@@ -1,0 +1,11 @@
+/** Characters that draw nothing, move the cursor or reorder their neighbours. */
+const HIDDEN = /[\p{Cc}\p{Cf}\p{Cs}\p{Zl}\p{Zp}\p{Default_Ignorable_Code_Point}]|(?! )\p{Zs}/gu;
+
+export function hasHiddenCharacter(text: string): boolean {
+  return text.search(HIDDEN) !== -1;
+}
+
+/** Spells hidden characters out, so that someone else's text stays one plain line. */
+export function printable(text: string): string {
+  return text.replace(HIDDEN, (character) => `\\u{${character.codePointAt(0)?.toString(16)}}`);
+}

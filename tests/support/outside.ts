@@ -1,0 +1,19 @@
+/** What tests need from outside the project, and what they do without it. */
+import { existsSync } from "node:fs";
+import { join } from "node:path";
+
+/** Whether a program is on the PATH. Without it, tests skip and say so; CI allows no such skip. */
+export function hasProgram(name: string) {
+  if (Bun.which(name)) return true;
+  if (process.env.CI) throw new Error(`CI must install ${name}`);
+  console.warn(`Skipping the tests that need ${name}: it is not installed.`);
+  return false;
+}
+
+/** A folder of public test data kept beside the checkout, or null where it is absent. */
+export function sharedFolder(name: string) {
+  const path = join(import.meta.dir, "../../../shared", name);
+  if (existsSync(path)) return path;
+  console.warn(`Skipping the tests that read ../shared/${name}: it is absent.`);
+  return null;
+}

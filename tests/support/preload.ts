@@ -1,0 +1,11 @@
+/** Runs before every test file: no test reads or writes the developer's own settings and files. */
+import { afterAll, setDefaultTimeout } from "bun:test";
+import { removeScratch, scratch } from "./scratch.ts";
+
+for (const name of Object.keys(process.env)) {
+  if (/^(GATEHOUSE_|GATEWAY_|LIBSQL_|DB_PATH$|PORT$|HOST$)/.test(name)) delete process.env[name];
+}
+process.env.GATEHOUSE_HOME = scratch();
+
+setDefaultTimeout(60_000);
+afterAll(removeScratch);
