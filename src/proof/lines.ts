@@ -1,0 +1,24 @@
+import { LIMITS } from "../wire/limits.ts";
+import { InvalidEvidence } from "./invalid.ts";
+
+export type Source = string | AsyncIterable<Uint8Array> | Iterable<Uint8Array>;
+
+export function tooLarge(): InvalidEvidence {
+  const message = `Apart from an export's lines, evidence is at most ${LIMITS.evidenceBytes} bytes`;
+  return new InvalidEvidence("MALFORMED", message);
+}
+
+/** The lines of UTF-8 text, trimmed, without the blank ones. */
+export async function* linesOf(source: Source): AsyncGenerator<string> {
+  const decoder = new TextDecoder();
+  const chunks = typeof source === "string" ? [new TextEncoder().encode(source)] : source;
+  let partial = "";
+  for await (const chunk of chunks) {
+    const lines = (partial + decoder.decode(chunk, { stream: true })).split(/[\r\n]/);
+    partial = lines.pop() ?? "";
+    if (partial.length > LIMITS.evidenceBytes) throw tooLarge();
+    yield* lines.map((line) => line.trim()).filter(Boolean);
+  }
+  const last = (partial + decoder.decode()).trim();
+  if (last) yield last;
+}

@@ -1,0 +1,49 @@
+/** Checks Merkle proofs, following RFC 9162 sections 2.1.3.2 and 2.1.4.2. */
+import { equalBytes } from "./bytes.ts";
+import { type Hash, nodeHash } from "./merkle.ts";
+
+export interface TreeHead {
+  size: number;
+  root: Hash;
+}
+
+const half = (n: number): number => Math.floor(n / 2);
+
+/**
+ * Climbs from `start`, at position `first` of a level that ends at `last`. Gives the root, and the
+ * root over left siblings alone; or null if the proof has the wrong length.
+ */
+function climb(start: Hash, first: number, last: number, proof: Hash[]): [Hash, Hash] | null {
+  let [root, leftRoot, f, s] = [start, start, first, last];
+  for (const hash of proof) {
+    if (s === 0) return null;
+    if (f % 2 === 1 || f === s) {
+      [root, leftRoot] = [nodeHash(hash, root), nodeHash(hash, leftRoot)];
+      while (f % 2 === 0 && f !== 0) [f, s] = [half(f), half(s)];
+    } else {
+      root = nodeHash(root, hash);
+    }
+    [f, s] = [half(f), half(s)];
+  }
+  return s === 0 ? [root, leftRoot] : null;
+}
+
+export function isIncluded(leaf: Hash, index: number, head: TreeHead, proof: Hash[]): boolean {
+  if (!Number.isSafeInteger(index) || !Number.isSafeInteger(head.size)) return false;
+  if (index < 0 || index >= head.size || leaf.length !== 32) return false;
+  const roots = climb(leaf, index, head.size - 1, proof);
+  return roots !== null && equalBytes(roots[0], head.root);
+}
+
+export function isConsistent(old: TreeHead, head: TreeHead, proof: Hash[]): boolean {
+  if (!Number.isSafeInteger(old.size) || !Number.isSafeInteger(head.size)) return false;
+  if (old.size < 1 || old.size > head.size) return false;
+  if (old.size === head.size) return proof.length === 0 && equalBytes(old.root, head.root);
+
+  let [f, s] = [old.size - 1, head.size - 1];
+  while (f % 2 === 1) [f, s] = [half(f), half(s)];
+  // An old tree that is perfect is itself the first node, and the proof leaves it out.
+  const [start, ...rest] = f === 0 ? [old.root, ...proof] : proof;
+  const roots = start ? climb(start, f, s, rest) : null;
+  return roots !== null && equalBytes(roots[0], head.root) && equalBytes(roots[1], old.root);
+}

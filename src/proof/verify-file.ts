@@ -1,0 +1,114 @@
+/** Tells what kind of evidence a file holds, and checks it. */
+import * as v from "valibot";
+import { GatehouseError } from "../wire/errors.ts";
+import { findJsonFault, parseJson } from "../wire/json.ts";
+import { ExportHeader, ExportLine, Proof } from "../wire/ledger.ts";
+import { LIMITS } from "../wire/limits.ts";
+import { type Checkpoint, verifyCheckpoint } from "./checkpoint.ts";
+import { type Entry, verifyReceipt } from "./entry.ts";
+import { InvalidEvidence } from "./invalid.ts";
+import type { KeySet } from "./keys.ts";
+import { linesOf, type Source, tooLarge } from "./lines.ts";
+import { verifyAnswer } from "./verify-answer.ts";
+import { verifyEntries } from "./verify-export.ts";
+import { checkExtends, verifyProof } from "./verify-proof.ts";
+
+export interface VerifyOptions {
+  /** The only keys that count. Keys inside the evidence never do. */
+  keys: KeySet;
+  /** An earlier checkpoint that the ledger must extend. */
+  since?: Checkpoint;
+  /** Called after each entry of an export. */
+  onProgress?: (done: number, total: number) => void;
+}
+
+export interface Verified {
+  kind: "receipt" | "answer" | "checkpoint" | "proof" | "export";
+  entry?: Entry;
+  checkpoint?: Checkpoint;
+}
+
+const Answer = v.object({ receipt: v.string() });
+
+function malformed(message: string): InvalidEvidence {
+  return new InvalidEvidence("MALFORMED", message);
+}
+
+/** An export's header, with its entries still unread; or the whole of any other file. */
+async function readHead(lines: AsyncGenerator<string>): Promise<ExportHeader | string> {
+  const { value: first = "" } = await lines.next();
+  const header = parseJson(first);
+  if (v.is(ExportHeader, header)) return header;
+  if (first.includes("\0")) throw malformed("The file is not UTF-8 text. Save it as UTF-8");
+
+  let text: string = first;
+  for await (const line of lines) {
+    if (v.is(ExportLine, parseJson(line))) {
+      throw malformed("The export's first line, with its checkpoint, is missing or was changed");
+    }
+    text += `\n${line}`;
+    if (text.length > LIMITS.evidenceBytes) throw tooLarge();
+  }
+  return text;
+}
+
+/** Puts back the empty line and the last newline that reading by lines took from a note. */
+function asNote(text: string): string | undefined {
+  return text.includes("\n— ") ? `${text.replace("\n— ", "\n\n— ")}\n` : undefined;
+}
+
+function verifyText(text: string, { keys, since }: VerifyOptions): Verified {
+  const note = asNote(text);
+  if (note) {
+    const checkpoint = verifyCheckpoint(note, keys);
+    if (since) checkExtends(since, checkpoint);
+    return { kind: "checkpoint", checkpoint };
+  }
+  // A receipt that a terminal or a mail program wrapped is still the same receipt.
+  const json = /^[\w.\n-]+$/.test(text) ? text.replaceAll("\n", "") : parseJson(text);
+  if (json === undefined) {
+    throw malformed(text ? "The file is not JSON, a receipt or a checkpoint" : "The file is empty");
+  }
+  const fault = findJsonFault(json);
+  if (fault) throw malformed(`The file ${fault}`);
+  if (v.is(Proof, json)) return { kind: "proof", ...verifyProof(json, keys, since) };
+
+  const verified = verifySingle(json, keys);
+  if (!since) return verified;
+  const message = `A ${verified.kind} alone says nothing of history. Use an export or a proof`;
+  throw new GatehouseError("PROOF_NEEDED", message);
+}
+
+function verifySingle(json: unknown, keys: KeySet): Verified {
+  if (typeof json === "string") return { kind: "receipt", entry: verifyReceipt(json, keys) };
+  if (v.is(Answer, json)) return { kind: "answer", entry: verifyAnswer(json, keys) };
+  throw malformed("The JSON is neither an answer with a receipt, a proof nor an export");
+}
+
+/**
+ * Checks a receipt, a saved answer, a checkpoint, a proof or an export, offline.
+ *
+ * @throws {InvalidEvidence} if it does not hold.
+ * @example await verifyEvidence(createReadStream("ledger.jsonl"), { keys: readKeySet(jwks) });
+ */
+export async function verifyEvidence(source: Source, options: VerifyOptions): Promise<Verified> {
+  const lines = linesOf(source);
+  const head = await readHead(lines);
+  if (typeof head === "string") return verifyText(head, options);
+  const checkpoint = verifyCheckpoint(head.checkpoint, options.keys);
+  await verifyEntries(lines, checkpoint, options);
+  return { kind: "export", checkpoint };
+}
+
+/** The signed checkpoint in a checkpoint file, a proof or an export: a value for `since`. */
+export async function readCheckpoint(source: Source, keys: KeySet): Promise<Checkpoint> {
+  const lines = linesOf(source);
+  const head = await readHead(lines);
+  await lines.return(undefined);
+  const holder =
+    typeof head === "string" ? (parseJson(head) ?? { checkpoint: asNote(head) }) : head;
+  if (!v.is(v.object({ checkpoint: v.string() }), holder)) {
+    throw malformed("The file holds no checkpoint");
+  }
+  return verifyCheckpoint(holder.checkpoint, keys);
+}

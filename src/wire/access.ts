@@ -1,0 +1,61 @@
+import { ROLES, type Role } from "./fields.ts";
+import type { RouteName } from "./routes.ts";
+
+/**
+ * - `anyone`: no key.
+ * - `operator`: the operator token.
+ * - `local`: the operator token, or a direct request to a gateway that only this machine can reach.
+ * - a list: an API key with one of these roles, for its own tenant only.
+ */
+export type Access = "anyone" | "operator" | "local" | readonly Role[];
+
+const ADMIN = ["admin"] as const;
+const READERS = ["admin", "auditor"] as const;
+const ACTORS = ["admin", "gate", "agent"] as const;
+
+/** Who may call which route. An agent key is further held to its own agent. */
+export const ACCESS = {
+  health: "anyone",
+  jwks: "anyone",
+  openapi: "anyone",
+  verify: "anyone",
+
+  signup: "local",
+  metrics: "local",
+
+  listTenants: "operator",
+  suspendTenant: "operator",
+  resumeTenant: "operator",
+  recoverTenant: "operator",
+  rotateSigningKey: "operator",
+
+  whoami: ROLES,
+
+  evaluate: ACTORS,
+  redeem: ACTORS,
+  reportOutcome: ACTORS,
+  delegate: ["admin", "agent"],
+
+  createKey: ADMIN,
+  revokeKey: ADMIN,
+  setMode: ADMIN,
+  setSettings: ADMIN,
+  createAgent: ADMIN,
+  setPosture: ADMIN,
+  designateRoot: ADMIN,
+  revoke: ADMIN,
+
+  listKeys: READERS,
+  getModes: READERS,
+  getSettings: READERS,
+  listAgents: READERS,
+  listDelegations: READERS,
+  recentReceipts: READERS,
+  agentReceipts: READERS,
+  agentDenials: READERS,
+  proveReceipt: READERS,
+  entries: READERS,
+  checkpoint: READERS,
+  proof: READERS,
+  exportLedger: READERS,
+} as const satisfies Record<RouteName, Access>;

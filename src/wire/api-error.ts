@@ -1,0 +1,56 @@
+import { GatehouseError } from "./errors.ts";
+
+/** Every error code of the HTTP API, with its status. */
+export const ERROR_STATUS = {
+  INVALID_JSON: 400,
+  INVALID_REQUEST: 400,
+  MISSING_FIELDS: 400,
+  ROOT_REFUSED: 400,
+  API_KEY_MISSING: 401,
+  API_KEY_INVALID: 401,
+  OPERATOR_TOKEN_REQUIRED: 401,
+  FORBIDDEN: 403,
+  TENANT_SUSPENDED: 403,
+  DELEGATION_REJECTED: 403,
+  ESCALATION_REJECTED: 403,
+  PERMIT_WITHDRAWN: 403,
+  NOT_FOUND: 404,
+  AGENT_NOT_FOUND: 404,
+  AGENT_NOT_ACTIVE: 404,
+  DELEGATION_NOT_FOUND: 404,
+  EVALUATION_NOT_FOUND: 404,
+  METHOD_NOT_ALLOWED: 405,
+  EMAIL_REGISTERED: 409,
+  AGENT_EXISTS: 409,
+  AGENT_REVOKED: 409,
+  LAST_ADMIN_KEY: 409,
+  LIMIT_REACHED: 409,
+  IDEMPOTENCY_CONFLICT: 409,
+  NOT_PERMITTED: 409,
+  PERMIT_MISMATCH: 409,
+  PERMIT_USED: 409,
+  PERMIT_EXPIRED: 409,
+  OUTCOME_RECORDED: 409,
+  BODY_TOO_LARGE: 413,
+  INTERNAL_ERROR: 500,
+  BUSY: 503,
+  STORE_UNAVAILABLE: 503,
+} as const;
+
+export type ErrorCode = keyof typeof ERROR_STATUS;
+
+/** A refusal that the caller may read: the body is `{error, code}` and the `details`. */
+export class ApiError extends GatehouseError<ErrorCode> {
+  override readonly name: string = "ApiError";
+  readonly details: Record<string, unknown>;
+
+  constructor(code: ErrorCode, message: string, details: Record<string, unknown> = {}) {
+    super(code, message);
+    this.details = details;
+  }
+}
+
+/** A 400 that names its field. `problem` continues a sentence that starts with that name. */
+export function invalidField(field: string, problem: string): ApiError {
+  return new ApiError("INVALID_REQUEST", `${field} ${problem}`, { field });
+}

@@ -1,0 +1,278 @@
+/** The HTTP API. The server, the client and the OpenAPI document are all built from this table. */
+import * as v from "valibot";
+import * as authority from "./authority.ts";
+import * as decisions from "./decisions.ts";
+import { Id, MODES, Nothing, PageFields } from "./fields.ts";
+import * as ledger from "./ledger.ts";
+import * as tenants from "./tenants.ts";
+
+export interface Route {
+  /** The method and the path. */
+  at: `${"GET" | "POST" | "PUT" | "DELETE"} /${string}`;
+  summary: string;
+  /** The path's parameters, together with the query of a GET or else the JSON body. */
+  input: v.ObjectSchema<v.ObjectEntries, undefined> | v.StrictObjectSchema<v.ObjectEntries, string>;
+  /** The JSON answer, or the media type of any other. */
+  output: v.GenericSchema | string;
+  status?: 201;
+  /** Whether it honours `Idempotency-Key`. */
+  idempotent?: true;
+  /** The refusal of missing fields, where it is not just their list. */
+  required?: string;
+}
+
+export const ROUTES = {
+  health: {
+    at: "GET /healthz",
+    summary: "Whether the gateway is up",
+    input: Nothing,
+    output: v.object({ status: v.literal("ok"), service: v.string(), version: v.string() }),
+  },
+  jwks: {
+    at: "GET /.well-known/jwks.json",
+    summary: "The public signing keys, retired ones included",
+    input: Nothing,
+    output: tenants.Jwks,
+  },
+  openapi: {
+    at: "GET /openapi.json",
+    summary: "This API as an OpenAPI document",
+    input: Nothing,
+    output: v.looseObject({ openapi: v.string() }),
+  },
+  metrics: {
+    at: "GET /metrics",
+    summary: "Prometheus metrics",
+    input: Nothing,
+    output: "text/plain; version=0.0.4",
+  },
+  signup: {
+    at: "POST /api/v1/signup",
+    summary: "Create a tenant and its first admin key",
+    input: tenants.Signup,
+    output: tenants.SignedUp,
+    status: 201,
+  },
+
+  whoami: {
+    at: "GET /api/v1/whoami",
+    summary: "The calling key",
+    input: Nothing,
+    output: tenants.Key,
+  },
+  createKey: {
+    at: "POST /api/v1/keys",
+    summary: "Create an API key, shown only once",
+    input: tenants.NewKey,
+    output: tenants.CreatedKey,
+    status: 201,
+  },
+  listKeys: {
+    at: "GET /api/v1/keys",
+    summary: "List API keys",
+    input: tenants.Page,
+    output: v.object({ keys: v.array(tenants.Key), ...PageFields }),
+  },
+  revokeKey: {
+    at: "DELETE /api/v1/keys/:id",
+    summary: "Revoke an API key",
+    input: v.object({ id: Id }),
+    output: tenants.Key,
+  },
+  getModes: {
+    at: "GET /api/v1/modes",
+    summary: "The default mode and its workflow overrides",
+    input: v.object({ workflow_id: tenants.WorkflowId }),
+    output: tenants.Modes,
+  },
+  setMode: {
+    at: "PUT /api/v1/modes",
+    summary: "Set the default mode, or one workflow's",
+    input: tenants.ModeChange,
+    output: tenants.ModeChanged,
+    required: `mode (one of ${MODES.join(", ")})`,
+  },
+  getSettings: {
+    at: "GET /api/v1/settings",
+    summary: "The tenant's settings",
+    input: Nothing,
+    output: tenants.Settings,
+  },
+  setSettings: {
+    at: "PUT /api/v1/settings",
+    summary: "Change the settings that are sent, and keep the rest",
+    input: tenants.SettingsChange,
+    output: tenants.Settings,
+  },
+
+  createAgent: {
+    at: "POST /api/v1/agents",
+    summary: "Register an agent",
+    input: authority.NewAgent,
+    output: v.pick(authority.Agent, ["id", "agent_id", "status"]),
+    status: 201,
+  },
+  listAgents: {
+    at: "GET /api/v1/agents",
+    summary: "List agents",
+    input: authority.SortedPage,
+    output: v.object({ agents: v.array(authority.Agent), ...PageFields }),
+  },
+  setPosture: {
+    at: "POST /api/v1/agents/:agent_id/posture",
+    summary: "Restrict, suspend or restore an agent",
+    input: authority.PostureChange,
+    output: authority.PostureChanged,
+  },
+  designateRoot: {
+    at: "POST /api/v1/root-designations",
+    summary: "Let an agent grant authority that narrows no other delegation",
+    input: authority.RootDesignation,
+    output: authority.RootDesignated,
+  },
+  delegate: {
+    at: "POST /api/v1/delegations",
+    summary: "Grant scopes and a budget to an agent",
+    input: authority.NewDelegation,
+    output: authority.Delegation,
+    status: 201,
+    idempotent: true,
+  },
+  listDelegations: {
+    at: "GET /api/v1/delegations",
+    summary: "List delegations",
+    input: authority.SortedPage,
+    output: v.object({ delegations: v.array(authority.Delegation), ...PageFields }),
+  },
+  revoke: {
+    at: "POST /api/v1/revoke",
+    summary: "Revoke an agent or a delegation, and all that depends on it",
+    input: authority.Revocation,
+    output: authority.Revoked,
+    required: "target_type (agent|delegation|data_source), target_id",
+  },
+
+  evaluate: {
+    at: "POST /api/v1/evaluate",
+    summary: "Decide an action. Run it only if effective_verdict is permit",
+    input: decisions.Evaluation,
+    output: decisions.Answer,
+    idempotent: true,
+  },
+  redeem: {
+    at: "POST /api/v1/permits/redeem",
+    summary: "Use a permit, once, for exactly the action that was evaluated",
+    input: decisions.Redemption,
+    output: decisions.Redeemed,
+  },
+  reportOutcome: {
+    at: "POST /api/v1/outcomes",
+    summary: "Record what happened, and settle the cost",
+    input: decisions.Outcome,
+    output: decisions.OutcomeRecorded,
+    status: 201,
+    idempotent: true,
+  },
+
+  recentReceipts: {
+    at: "GET /api/v1/receipts/recent",
+    summary: "The newest decisions",
+    input: v.pick(tenants.Page, ["limit"]),
+    output: v.object({ receipts: v.array(ledger.RecentReceipt), count: v.number() }),
+  },
+  agentReceipts: {
+    at: "GET /api/v1/receipts/:agent_id",
+    summary: "One agent's decisions",
+    input: ledger.AgentReceiptsQuery,
+    output: v.object({ receipts: v.array(ledger.Receipt), ...PageFields }),
+  },
+  agentDenials: {
+    at: "GET /api/v1/receipts/:agent_id/denials",
+    summary: "One agent's denials",
+    input: ledger.AgentReceiptsQuery,
+    output: v.object({ denials: v.array(ledger.Receipt), ...PageFields }),
+  },
+  proveReceipt: {
+    at: "POST /api/v1/receipts/verify",
+    summary: "Check a receipt's signature, and prove that it is in this tenant's ledger",
+    input: ledger.ReceiptToCheck,
+    output: ledger.ReceiptProved,
+  },
+  verify: {
+    at: "POST /api/v1/verify",
+    summary: "Check a receipt's signature, without looking at any ledger",
+    input: ledger.ReceiptToCheck,
+    output: ledger.ReceiptChecked,
+  },
+  entries: {
+    at: "GET /api/v1/ledger/entries",
+    summary: "A page of the ledger, oldest first",
+    input: ledger.EntriesQuery,
+    output: ledger.Entries,
+  },
+  checkpoint: {
+    at: "GET /api/v1/ledger/checkpoint",
+    summary: "The ledger's signed size and root",
+    input: Nothing,
+    output: ledger.SignedCheckpoint,
+  },
+  proof: {
+    at: "GET /api/v1/ledger/proof",
+    summary: "An inclusion proof for `entry`, a consistency proof `from` a size, or both",
+    input: ledger.ProofQuery,
+    output: ledger.Proof,
+  },
+  exportLedger: {
+    at: "GET /api/v1/ledger/export",
+    summary: "The whole ledger as JSON lines, after a checkpoint",
+    input: Nothing,
+    output: "application/x-ndjson",
+  },
+
+  listTenants: {
+    at: "GET /api/v1/admin/tenants",
+    summary: "List tenants",
+    input: tenants.Page,
+    output: v.object({ tenants: v.array(tenants.Tenant), ...PageFields }),
+  },
+  suspendTenant: {
+    at: "POST /api/v1/admin/tenants/:tenant_id/suspend",
+    summary: "Refuse every key of a tenant",
+    input: tenants.TenantChange,
+    output: tenants.Tenant,
+  },
+  resumeTenant: {
+    at: "POST /api/v1/admin/tenants/:tenant_id/resume",
+    summary: "End a tenant's suspension",
+    input: tenants.TenantChange,
+    output: tenants.Tenant,
+  },
+  recoverTenant: {
+    at: "POST /api/v1/admin/tenants/:tenant_id/keys",
+    summary: "Create an admin key for a tenant that lost its own",
+    input: v.object({ tenant_id: Id }),
+    output: tenants.CreatedKey,
+    status: 201,
+  },
+  rotateSigningKey: {
+    at: "POST /api/v1/admin/signing-keys/rotate",
+    summary: "Sign with a new key from now on",
+    input: Nothing,
+    output: v.object({ kid: v.string(), tenants: v.number() }),
+  },
+} as const satisfies Record<string, Route>;
+
+export type RouteName = keyof typeof ROUTES;
+type Schemas<Name extends RouteName> = (typeof ROUTES)[Name];
+
+/** What a caller sends. */
+export type Sent<Name extends RouteName> = v.InferInput<Schemas<Name>["input"]>;
+/** The same, once checked. */
+export type Input<Name extends RouteName> = v.InferOutput<Schemas<Name>["input"]>;
+export type Output<Name extends RouteName> = Schemas<Name>["output"] extends v.GenericSchema
+  ? v.InferOutput<Schemas<Name>["output"]>
+  : ReadableStream<Uint8Array>;
+
+export function methodAndPath(route: Route): [method: string, path: string] {
+  return route.at.split(" ") as [string, string];
+}

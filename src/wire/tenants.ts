@@ -1,0 +1,83 @@
+/** Tenants, their keys, modes and settings. */
+import * as v from "valibot";
+import { Email, Id, integer, MaybeText, MODES, oneOf, pageQuery, ROLES, text } from "./fields.ts";
+
+export const Signup = v.object({ name: Id, email: Email, mode: v.nullish(oneOf(MODES)) });
+export const SignedUp = v.object({
+  message: v.string(),
+  tenant_id: v.string(),
+  plan: v.literal("free"),
+  mode: v.picklist(MODES),
+  api_key: v.string(),
+});
+
+export const Tenant = v.object({
+  id: v.string(),
+  name: v.string(),
+  email: v.string(),
+  status: v.picklist(["active", "suspended"]),
+  created_at: v.string(),
+});
+export const TenantChange = v.object({ tenant_id: Id, reason: v.nullish(text()) });
+
+export const NewKey = v.object({
+  role: oneOf(ROLES),
+  agent_id: v.nullish(Id),
+  name: v.nullish(Id),
+});
+export const Key = v.object({
+  id: v.string(),
+  tenant_id: v.string(),
+  role: v.picklist(ROLES),
+  agent_id: MaybeText,
+  name: MaybeText,
+  created_at: v.string(),
+  revoked_at: MaybeText,
+});
+export const CreatedKey = v.object({ ...Key.entries, api_key: v.string() });
+
+export const Page = v.object(pageQuery(20));
+
+/** The empty string is the tenant's default slot. */
+export const WorkflowId = v.nullish(v.union([v.literal(""), Id], "must be a string"));
+export const ModeChange = v.object({ mode: oneOf(MODES), workflow_id: WorkflowId });
+export const ModeChanged = v.object({
+  ok: v.literal(true),
+  tenantId: v.string(),
+  workflowId: v.string(),
+  mode: v.picklist(MODES),
+});
+export const Modes = v.object({
+  active_mode: v.picklist(MODES),
+  configured: v.array(
+    v.object({ workflowId: v.string(), mode: v.picklist(MODES), updatedAt: v.string() }),
+  ),
+  workflow_id: MaybeText,
+});
+
+export const Settings = v.object({
+  permit_ttl_seconds: integer(1, 3600),
+  max_evidence_age_seconds: integer(1, 366 * 86_400),
+});
+export type Settings = v.InferOutput<typeof Settings>;
+export const DEFAULT_SETTINGS: Settings = {
+  permit_ttl_seconds: 60,
+  max_evidence_age_seconds: 86_400,
+};
+export const SettingsChange = v.strictObject(
+  v.partial(Settings).entries,
+  `is not a setting. There are: ${Object.keys(Settings.entries).join(", ")}`,
+);
+
+export const Jwks = v.object({
+  keys: v.array(
+    v.object({
+      kty: v.literal("OKP"),
+      crv: v.literal("Ed25519"),
+      x: v.string(),
+      kid: v.string(),
+      alg: v.literal("EdDSA"),
+      use: v.literal("sig"),
+    }),
+  ),
+});
