@@ -68,6 +68,10 @@ export class Frontier {
     return completed;
   }
 
+  copy(): Frontier {
+    return new Frontier(this.size, [...this.#edge]);
+  }
+
   root(): Hash {
     return rootOf(this.#edge);
   }

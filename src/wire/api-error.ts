@@ -48,6 +48,10 @@ export class ApiError extends GatehouseError<ErrorCode> {
     super(code, message);
     this.details = details;
   }
+
+  get status(): (typeof ERROR_STATUS)[ErrorCode] {
+    return ERROR_STATUS[this.code];
+  }
 }
 
 /** A 400 that names its field. `problem` continues a sentence that starts with that name. */

@@ -24,6 +24,7 @@ export function text(length: number = LIMITS.textLength): v.GenericSchema<string
   return v.pipe(
     v.string("must be a string"),
     v.maxLength(length, `must be at most ${length} characters`),
+    v.excludes("\0", "must not hold a NUL, which is a control character"),
   );
 }
 

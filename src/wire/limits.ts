@@ -13,7 +13,10 @@ export const LIMITS = {
   amount: 1_000_000_000,
   chainDepth: 63,
   inboundDelegations: 1000,
+  cascade: 10_000,
   workflows: 1000,
   pageSize: 100,
   queuedRequests: 4096,
+  /** The least, not the most. */
+  secretLength: 16,
 } as const;

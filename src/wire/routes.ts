@@ -19,6 +19,10 @@ export interface Route {
   idempotent?: true;
   /** The refusal of missing fields, where it is not just their list. */
   required?: string;
+  /** Unknown fields are ignored, unless they match this: the caller would think them a limit. */
+  suspect?: RegExp;
+  /** Whether it changes nothing, although it is no GET. */
+  isRead?: true;
 }
 
 export const ROUTES = {
@@ -135,6 +139,7 @@ export const ROUTES = {
     summary: "Grant scopes and a budget to an agent",
     input: authority.NewDelegation,
     output: authority.Delegation,
+    suspect: /limit|spend|budget|expir|ttl|depth|period/i,
     status: 201,
     idempotent: true,
   },
@@ -157,6 +162,7 @@ export const ROUTES = {
     summary: "Decide an action. Run it only if effective_verdict is permit",
     input: decisions.Evaluation,
     output: decisions.Answer,
+    suspect: /cost|dry/i,
     idempotent: true,
   },
   redeem: {
@@ -170,6 +176,7 @@ export const ROUTES = {
     summary: "Record what happened, and settle the cost",
     input: decisions.Outcome,
     output: decisions.OutcomeRecorded,
+    suspect: /^(cost|actualCost)$/,
     status: 201,
     idempotent: true,
   },
@@ -197,6 +204,7 @@ export const ROUTES = {
     summary: "Check a receipt's signature, and prove that it is in this tenant's ledger",
     input: ledger.ReceiptToCheck,
     output: ledger.ReceiptProved,
+    isRead: true,
   },
   verify: {
     at: "POST /api/v1/verify",

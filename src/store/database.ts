@@ -1,0 +1,51 @@
+import { ApiError } from "../wire/api-error.ts";
+import { messageOf } from "../wire/errors.ts";
+
+export type Value = string | number | null;
+export type Rows = Value[][];
+
+export interface Statement {
+  sql: string;
+  args?: Value[];
+}
+
+/** All that the store asks of a database. */
+export interface Database {
+  /**
+   * Runs the statements in one transaction, and gives each one's rows. A write is durable when
+   * this resolves. When it rejects, all of the write or none of it has been committed.
+   */
+  batch(statements: Statement[], mode: "read" | "write"): Promise<Rows[]>;
+  close(): void;
+}
+
+/** Each driver has its own code for this. Only the text is common. */
+export function isConstraintFailure(error: unknown): boolean {
+  return /constraint failed/.test(messageOf(error));
+}
+
+export function sleep(milliseconds: number): Promise<void> {
+  return new Promise((resolve) => setTimeout(resolve, milliseconds));
+}
+
+export function unavailable(cause: unknown): ApiError {
+  const message = "The database is busy, full or out of reach. Try again shortly.";
+  return Object.assign(new ApiError("STORE_UNAVAILABLE", message), { cause });
+}
+
+/** Tries again, for `patience` milliseconds, whatever fails other than on a constraint. */
+export async function persist<Result>(
+  patience: number,
+  attempt: (isResend: boolean) => Promise<Result>,
+): Promise<Result> {
+  const deadline = Date.now() + patience;
+  for (let tries = 0; ; tries++) {
+    try {
+      return await attempt(tries > 0);
+    } catch (error) {
+      if (isConstraintFailure(error)) throw error;
+      if (Date.now() >= deadline) throw unavailable(error);
+      await sleep(Math.random() * Math.min(2 ** tries, 200));
+    }
+  }
+}

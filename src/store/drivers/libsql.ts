@@ -1,0 +1,87 @@
+/** `@libsql/client`, on a server or on a local file. */
+import { GatehouseError } from "../../wire/errors.ts";
+import { type Database, isConstraintFailure, type Statement, type Value } from "../database.ts";
+import { PRAGMAS } from "./pragmas.ts";
+
+interface Client {
+  batch(statements: Statement[], mode: "read" | "write"): Promise<{ rows: ArrayLike<unknown>[] }[]>;
+  execute(sql: string): Promise<unknown>;
+  close(): void;
+}
+
+interface ServerConfig {
+  url: string;
+  authToken?: string;
+  fetch(request: Request): Promise<Response>;
+}
+
+const TIMEOUT = 5000;
+
+/** `createClient` is that of `@libsql/client/web`. */
+export function libsqlServer(
+  createClient: (config: ServerConfig) => Client,
+  url: string,
+  authToken?: string,
+): Database {
+  try {
+    if (!/^(libsql|https?):/.test(url)) throw new Error("Only HTTP is bounded by a time-out");
+    const bounded = (request: Request): Promise<Response> =>
+      fetch(request, { signal: AbortSignal.timeout(TIMEOUT) });
+    return adapt(createClient({ url, authToken: authToken || undefined, fetch: bounded }));
+  } catch {
+    // The client's own message would quote the URL, which can hold a token.
+    const message =
+      "LIBSQL_URL must look like libsql://HOST or https://HOST. For a file, set DB_PATH.";
+    throw new GatehouseError("SETTING_INVALID", message);
+  }
+}
+
+function adapt(client: Client): Database {
+  return {
+    async batch(statements, mode) {
+      const results = await client.batch(
+        statements.map(({ sql, args = [] }) => ({ sql, args })),
+        mode,
+      );
+      return results.map(({ rows }) => rows.map((row) => Array.from(row) as Value[]));
+    },
+    close: () => client.close(),
+  };
+}
+
+/**
+ * After one busy error, a local client can report writes that it never commits
+ * (libsql-client-ts issue 352). So batches take turns, and a client that failed is not used again.
+ * `connect` must give a client with a single connection, or the pragmas would reach only one.
+ */
+export function libsqlFile(connect: () => Client): Database {
+  let client: Client | undefined;
+  let turn: Promise<unknown> = Promise.resolve();
+
+  const run: Database["batch"] = async (statements, mode) => {
+    let current = client;
+    try {
+      if (!current) {
+        current = connect();
+        for (const pragma of PRAGMAS) await current.execute(pragma);
+        client = current;
+      }
+      return await adapt(current).batch(statements, mode);
+    } catch (error) {
+      if (!isConstraintFailure(error)) {
+        client = undefined;
+        current?.close();
+      }
+      throw error;
+    }
+  };
+
+  return {
+    batch(statements, mode) {
+      const result = turn.then(() => run(statements, mode));
+      turn = result.catch(() => {});
+      return result;
+    },
+    close: () => client?.close(),
+  };
+}

@@ -1,0 +1,12 @@
+/** For a database in a local file. */
+export const PRAGMAS = [
+  // A busy wait blocks the event loop, so it is short, and the store retries.
+  "PRAGMA busy_timeout = 20",
+  "PRAGMA journal_mode = WAL",
+  "PRAGMA synchronous = FULL",
+  "PRAGMA fullfsync = ON",
+  // A retired signing key is overwritten, and not left in the page's free space.
+  "PRAGMA secure_delete = FAST",
+  "PRAGMA cache_size = -8192",
+  "PRAGMA wal_autocheckpoint = 4000",
+];

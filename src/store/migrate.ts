@@ -1,0 +1,34 @@
+import MIGRATIONS from "../../drizzle/embedded.json" with { type: "json" };
+import { GatehouseError } from "../wire/errors.ts";
+import { type Database, isConstraintFailure, persist } from "./database.ts";
+
+const READ_VERSION = [
+  { sql: "CREATE TABLE IF NOT EXISTS migrations (version INTEGER PRIMARY KEY)" },
+  { sql: "SELECT coalesce(max(version), 0) FROM migrations" },
+];
+
+/**
+ * Brings the database up to this release. Each migration commits together with its number, so of
+ * two instances that start at once, one applies it and the other fails on that number.
+ */
+export async function migrate(database: Database, patience: number): Promise<void> {
+  const [, rows] = await persist(patience, () => database.batch(READ_VERSION, "write"));
+  const applied = Number(rows?.[0]?.[0]);
+  if (applied > MIGRATIONS.length) {
+    throw new GatehouseError(
+      "DATABASE_TOO_NEW",
+      `The database is from a newer release of Gatehouse (schema ${applied}; this release knows ${MIGRATIONS.length}). Nothing was changed. Upgrade Gatehouse.`,
+    );
+  }
+  const pending = MIGRATIONS.slice(applied).flatMap((statements, index) => [
+    { sql: "INSERT INTO migrations VALUES (?)", args: [applied + index + 1] },
+    ...statements.map((sql) => ({ sql })),
+  ]);
+  if (pending.length === 0) return;
+  try {
+    await persist(patience, () => database.batch(pending, "write"));
+  } catch (error) {
+    if (!isConstraintFailure(error) || !String(error).includes("migrations.version")) throw error;
+    await migrate(database, patience);
+  }
+}

@@ -1,0 +1,109 @@
+/** The way to the database: `change` for all that a ledger records, and plain queries for lists. */
+import { drizzle, type SqliteRemoteDatabase } from "drizzle-orm/sqlite-proxy";
+import { type Database, persist, type Rows, type Statement } from "./database.ts";
+import { Keyring, SELECT_SIGNING_KEY } from "./keyring.ts";
+import { migrate } from "./migrate.ts";
+import { Vault } from "./vault.ts";
+import { type Surroundings, type Work, Writer } from "./writer.ts";
+
+export interface StoreOptions {
+  database: Database;
+  /** The master secret. */
+  secret: string;
+  clock?: () => number;
+  /** For how many milliseconds a failing database is tried again. */
+  patience?: number;
+}
+
+/** Roughly the bytes of rows cached for all tenants together. */
+const CACHE_WEIGHT = 32 * 1024 * 1024;
+const WRITER_WEIGHT = 4096;
+
+export class Store {
+  readonly vault: Vault;
+  readonly keyring: Keyring;
+  readonly clock: () => number;
+  /** Drizzle, for queries only. They read the database, never a cache. */
+  readonly query: SqliteRemoteDatabase;
+  readonly counts = { commits: 0, entries: 0 };
+  readonly #around: Surroundings;
+  /** Least recently used first, with the weight that each had then. */
+  readonly #writers = new Map<string, [Writer, weight: number]>();
+  #weight = 0;
+
+  private constructor({ database, secret, clock = Date.now, patience = 3000 }: StoreOptions) {
+    this.vault = new Vault(secret);
+    this.keyring = new Keyring(this.vault);
+    this.clock = clock;
+    const onBatch = this.#onBatch.bind(this);
+    this.#around = { database, keyring: this.keyring, clock, patience, onBatch };
+
+    const select = async (queries: { sql: string; params: unknown[]; method: string }[]) => {
+      const all = await this.read(queries.map(({ sql, params }) => ({ sql, args: params as [] })));
+      return all.map((rows, at) => ({
+        rows: (queries[at]?.method === "get" ? rows[0] : rows) as [],
+      }));
+    };
+    this.query = drizzle(
+      async (sql, params, method) => (await select([{ sql, params, method }]))[0] as { rows: [] },
+      select,
+    );
+  }
+
+  /** Migrates, makes the first signing key if there is none, and checks the master secret. */
+  static async open(options: StoreOptions): Promise<Store> {
+    const store = new Store(options);
+    await migrate(options.database, store.#around.patience);
+    let [key = []] = await store.read([SELECT_SIGNING_KEY]);
+    if (key.length === 0) key = await store.addSigningKey(1);
+    await store.keyring.open(key);
+    return store;
+  }
+
+  read(statements: Statement[]): Promise<Rows[]> {
+    return persist(this.#around.patience, () => this.#around.database.batch(statements, "read"));
+  }
+
+  /** Only for rows that no decision reads, and statements that do no harm when sent twice. */
+  write(statements: Statement[]): Promise<Rows[]> {
+    return persist(this.#around.patience, () => this.#around.database.batch(statements, "write"));
+  }
+
+  /** Gives the rows of `SELECT_SIGNING_KEY` afterwards. */
+  async addSigningKey(generation: number): Promise<Rows> {
+    const statements = await this.keyring.add(generation, this.clock());
+    return (await this.write([...statements, SELECT_SIGNING_KEY])).at(-1) ?? [];
+  }
+
+  /** Runs the work in its tenant's order, and resolves only when its entries are durable. */
+  async change<Result>(tenantId: string, work: Work<Result>): Promise<Result> {
+    let [writer] = this.#writers.get(tenantId) ?? [];
+    if (!writer) {
+      writer = new Writer(tenantId, this.#around);
+      this.#writers.set(tenantId, [writer, 0]);
+    }
+    return writer.submit(work);
+  }
+
+  /** Makes the tenant's next change start from the database. */
+  forget(tenantId: string): void {
+    this.#writers.get(tenantId)?.[0].forget();
+  }
+
+  #onBatch(writer: Writer, entries: number): void {
+    if (entries > 0) this.counts.commits++;
+    this.counts.entries += entries;
+    if (writer.weight > CACHE_WEIGHT) writer.forget();
+
+    const weight = WRITER_WEIGHT + writer.weight;
+    this.#weight += weight - (this.#writers.get(writer.tenantId)?.[1] ?? 0);
+    this.#writers.delete(writer.tenantId);
+    this.#writers.set(writer.tenantId, [writer, weight]);
+    for (const [tenantId, [oldest, itsWeight]] of this.#writers) {
+      if (this.#weight <= CACHE_WEIGHT) break;
+      if (!oldest.isIdle) continue;
+      this.#writers.delete(tenantId);
+      this.#weight -= itsWeight;
+    }
+  }
+}
