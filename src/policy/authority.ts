@@ -73,8 +73,8 @@ function violationsOf(
 ): Violation[] {
   const found: Violation[] = [];
   if (fault) found.push({ code: FAULTS[fault.code], text: describeFault(fault) });
-  for (const scope of missing) {
-    const text = `Scope "${scope}" not in [${chain[0].delegation.scope.join(",")}]`;
+  if (missing.length > 0) {
+    const text = `Scope "${missing.join()}" not in [${chain[0].delegation.scope.join()}]`;
     found.push({ code: "SCOPE_NOT_GRANTED", text });
   }
   if (short[0]) {
@@ -95,7 +95,7 @@ function nextReset({ short }: Candidate, now: number): number | undefined {
 }
 
 /** `chains` are all the agent's inbound delegations, newest first, dead ones included. */
-export function findAuthority(chains: readonly Chain[], need: Need, now: number): Authority {
+export function findAuthority(chains: Iterable<Chain>, need: Need, now: number): Authority {
   const all: Candidate[] = [];
   const mayServe = ({ chain }: Candidate): boolean =>
     !need.delegationId || chain[0].delegation.id === need.delegationId;

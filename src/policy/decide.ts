@@ -18,7 +18,7 @@ import { findBanned } from "./scope.ts";
 export interface Situation {
   agent: Agent;
   /** The agent's inbound delegations, newest first. */
-  chains: readonly Chain[];
+  chains: Iterable<Chain>;
   mode: Mode;
   maxEvidenceAge: number;
   now: number;
@@ -130,3 +130,9 @@ const HINTS: Partial<Record<DecisionCode, string>> = {
     "Send recent evidence as freshness. The tier comes from action_type before its first colon: read:note is tier 0.",
   EMERGENCY_BLOCK: "The mode is emergency, which blocks every high-risk action.",
 };
+
+/** The same explanation, with nothing permitted. */
+export function asDryRun(decision: Decision): Decision {
+  const effect = { ...decision.effect, effective_verdict: "deny" } as const;
+  return { ...decision, effect, code: decision.code === "PERMITTED" ? "DRY_RUN" : decision.code };
+}

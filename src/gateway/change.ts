@@ -1,0 +1,56 @@
+/** Runs a use case in its tenant's order, for a caller who still has the right to it. */
+import { sha256Hex } from "../proof/bytes.ts";
+import { BY, type Need, TABLES } from "../store/lookups.ts";
+import type { Transaction } from "../store/transaction.ts";
+import { ApiError } from "../wire/api-error.ts";
+import { DEFAULT_SETTINGS, type Settings } from "../wire/tenants.ts";
+import { type Caller, checkStanding } from "./caller.ts";
+import type { Gateway } from "./gateway.ts";
+
+export interface Idempotency {
+  key: string;
+  /** Tells this request from another with the same key. */
+  digest: string;
+  /** Set by `change`: whether the answer is an earlier one. */
+  wasReplayed?: boolean;
+}
+
+/** One request by one caller. */
+export interface Call extends Gateway {
+  caller: Caller;
+  idempotency?: Idempotency;
+}
+
+export function change<Result>(
+  { store, caller, idempotency }: Call,
+  needs: Need[],
+  run: (transaction: Transaction) => Result,
+  { isUrgent = false } = {},
+): Promise<Result> {
+  const replayId = idempotency && sha256Hex(`${caller.id}\n${idempotency.key}`);
+  needs.push([BY.key, caller.id]);
+  if (replayId) needs.push([BY.replay, replayId]);
+
+  const authorized = (transaction: Transaction): Result => {
+    // Here, and not only at the door, so that a revoked key changes nothing on any instance.
+    checkStanding(transaction.one(BY.key, caller.id), transaction.tenant);
+    if (!idempotency || !replayId) return run(transaction);
+
+    const earlier = transaction.one(BY.replay, replayId);
+    idempotency.wasReplayed = earlier !== undefined;
+    if (earlier?.request_digest === idempotency.digest) return earlier.answer as Result;
+    if (earlier) {
+      const message = "This Idempotency-Key was used for a different request. Send a new key.";
+      throw new ApiError("IDEMPOTENCY_CONFLICT", message);
+    }
+    const answer = run(transaction);
+    const replay = { id: replayId, request_digest: idempotency.digest, answer };
+    transaction.insert(TABLES.replays, { ...replay, created_at: transaction.now });
+    return answer;
+  };
+  return store.change(caller.tenant_id, { actor: caller.id, needs, isUrgent, run: authorized });
+}
+
+export function settingsOf(transaction: Transaction): Settings {
+  return { ...DEFAULT_SETTINGS, ...transaction.tenant?.settings };
+}
