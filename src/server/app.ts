@@ -1,0 +1,67 @@
+/** The gateway as a Hono app, the same on every runtime. */
+import { DrizzleQueryError } from "drizzle-orm";
+import { Hono } from "hono";
+import { routePath } from "hono/route";
+import type { Gateway } from "../gateway/gateway.ts";
+import { ApiError } from "../wire/api-error.ts";
+import { messageOf } from "../wire/errors.ts";
+import { isoTime } from "../wire/time.ts";
+import { mountApi, noSuchRoute } from "./api/mount.ts";
+import type { App, RequestContext } from "./context.ts";
+import { Metrics } from "./metrics.ts";
+import type { ServerOptions } from "./options.ts";
+
+function refuse(context: RequestContext, error: ApiError): Response {
+  const { message, code, details, status } = error;
+  const headers = new Headers({ "content-type": "application/json", "cache-control": "no-store" });
+  if (status === 401) headers.set("www-authenticate", "Bearer");
+  if (status === 405) headers.set("allow", String(details.allow));
+  if (status === 503) headers.set("retry-after", "1");
+  context.set("code", code);
+  const body = JSON.stringify({ error: message, code, ...details });
+  return new Response(`${body}\n`, { status, headers });
+}
+
+export function createApp(gateway: Gateway, options: ServerOptions): App {
+  const app: App = new Hono();
+  const metrics = new Metrics();
+
+  // A line names the route, never the URL: people paste secrets into those.
+  app.use(async (context, next) => {
+    const started = performance.now();
+    await next();
+    const milliseconds = performance.now() - started;
+    const [route, { status }] = [routePath(context, -1), context.res];
+    metrics.countRequest(route, status, milliseconds);
+    options.logRequest?.({
+      time: isoTime(Date.now()),
+      method: context.req.method,
+      route,
+      status,
+      code: context.get("code"),
+      ms: Math.round(milliseconds * 10) / 10,
+      tenant: context.get("caller")?.tenant_id,
+      actor: context.get("caller")?.id,
+    });
+  });
+
+  mountApi(app, gateway, options, metrics);
+
+  app.notFound((context) => refuse(context, noSuchRoute(context.req)));
+  app.onError((thrown, context) => {
+    // Drizzle wraps what the store throws, in a message that quotes the query's parameters.
+    const error = thrown instanceof DrizzleQueryError ? thrown.cause : thrown;
+    const cause = error instanceof ApiError ? error.cause : error;
+    if (cause) {
+      options.logError({
+        time: isoTime(Date.now()),
+        route: routePath(context, -1),
+        error: messageOf(cause),
+      });
+    }
+    if (error instanceof ApiError) return refuse(context, error);
+    const message = "The gateway failed, and permitted nothing. Its log has the cause.";
+    return refuse(context, new ApiError("INTERNAL_ERROR", message));
+  });
+  return app;
+}

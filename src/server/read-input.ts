@@ -1,0 +1,95 @@
+/** Turns a request into a route's checked input, or refuses it by naming the field at fault. */
+import { Buffer } from "node:buffer";
+import type { HonoRequest } from "hono";
+import * as v from "valibot";
+import { ApiError, invalidField } from "../wire/api-error.ts";
+import { findJsonFault, isObject, parseJson } from "../wire/json.ts";
+import { LIMITS } from "../wire/limits.ts";
+import type { Route } from "../wire/routes.ts";
+import { printable } from "../wire/text.ts";
+
+/** The body's bytes, which are never read past the limit. */
+export async function readBody(
+  request: Request,
+  limit: number = LIMITS.bodyBytes,
+): Promise<Uint8Array> {
+  const tooLarge = (): ApiError =>
+    new ApiError(
+      "BODY_TOO_LARGE",
+      `The body is over ${limit} bytes. Send less, or a digest of it.`,
+    );
+  const { headers } = request;
+  const declared = headers.get("content-length");
+  if (declared !== null && !headers.has("transfer-encoding")) {
+    if (!(Number(declared) <= limit)) throw tooLarge();
+    return new Uint8Array(await request.arrayBuffer());
+  }
+  const chunks: Uint8Array[] = [];
+  let size = 0;
+  for await (const chunk of request.body ?? []) {
+    size += chunk.length;
+    if (size > limit) throw tooLarge();
+    chunks.push(chunk);
+  }
+  return Buffer.concat(chunks);
+}
+
+const UTF8 = new TextDecoder("utf-8", { fatal: true });
+const shortName = (name: string): string => printable(name.slice(0, 64));
+
+function parseBody(bytes: Uint8Array): Record<string, unknown> {
+  let body: unknown;
+  try {
+    body = parseJson(UTF8.decode(bytes).trim() || "{}");
+  } catch {
+    throw new ApiError("INVALID_JSON", "The body is not UTF-8. Send it as UTF-8 JSON.");
+  }
+  if (!isObject(body)) {
+    const problem =
+      body === undefined
+        ? "is not valid JSON. Check its quotes and commas"
+        : "must be a JSON object";
+    throw new ApiError("INVALID_JSON", `The body ${problem}.`);
+  }
+  for (const name of Object.keys(body)) {
+    const fault = findJsonFault(body[name]);
+    if (fault) throw invalidField(shortName(name), fault);
+  }
+  return body;
+}
+
+/** The fields that a route's schema cannot do without, apart from those in its path. */
+function requiredFields({ input, at }: Route): string[] {
+  return Object.entries(input.entries)
+    .filter(([name, schema]) => !at.includes(`:${name}`) && !v.is(schema, undefined))
+    .map(([name]) => name);
+}
+
+export function inputReader(route: Route): (request: HonoRequest) => Promise<unknown> {
+  const required = requiredFields(route);
+  const hasBody = !route.at.startsWith("GET ");
+  const hasParameters = route.at.includes("/:");
+  const missing = (): ApiError =>
+    new ApiError("MISSING_FIELDS", `Required: ${route.required ?? required.join(", ")}`);
+
+  return async (request) => {
+    const sent = hasBody ? parseBody(await readBody(request.raw)) : request.query();
+    if (required.some((name) => (sent[name] ?? "") === "")) throw missing();
+    const { suspect, input } = route;
+    const misspelt =
+      suspect &&
+      Object.keys(sent).find((name) => !Object.hasOwn(input.entries, name) && suspect.test(name));
+    if (misspelt) {
+      const known = Object.keys(input.entries).join(", ");
+      throw invalidField(shortName(misspelt), `would be ignored. The fields are: ${known}`);
+    }
+
+    const fields = hasParameters ? { ...sent, ...request.param() } : sent;
+    const { issues, output } = v.safeParse(input, fields, { abortEarly: true });
+    if (!issues) return output;
+    const field = shortName(v.getDotPath(issues[0]) ?? "body");
+    // Such a text lists the choices, and so also answers a wrong one.
+    if (route.required?.startsWith(`${field} (`)) throw missing();
+    throw invalidField(field, issues[0].message);
+  };
+}
