@@ -1,4 +1,10 @@
 /** Entry of the compiled executable, which holds no native addon. */
 import { main } from "../src/cli/main.ts";
 
-await main(process.argv.slice(2));
+await main(process.argv.slice(2), {
+  async openDatabaseFile(path) {
+    const { Database } = await import("bun:sqlite");
+    const { bunSqlite } = await import("../src/store/drivers/bun-sqlite.ts");
+    return bunSqlite(new Database(path));
+  },
+});

@@ -1,9 +1,33 @@
 import type { Command } from "commander";
+import type { Host } from "./host.ts";
 
 interface CommandModule {
   /** Adds the command's arguments, flags, subcommands and action. */
-  define(command: Command): void;
+  define(command: Command, host: Host): void;
 }
 
 /** Every command, in the order of the help text. Its code loads only when it runs. */
-export const COMMANDS: Record<string, [summary: string, load: () => Promise<CommandModule>]> = {};
+export const COMMANDS: Record<string, [summary: string, load: () => Promise<CommandModule>]> = {
+  serve: ["run the gateway", () => import("./serve.ts")],
+  init: ["set up an enforcing tenant on a gateway", () => import("./init.ts")],
+  agents: ["list, add and restrict agents", () => import("./agents.ts")],
+  delegate: ["grant scopes and a budget to an agent", () => import("./delegate.ts")],
+  delegations: ["show the delegations as a tree, with budgets", () => import("./delegations.ts")],
+  revoke: ["revoke an agent or a delegation", () => import("./revoke.ts")],
+  keys: ["list, create and revoke API keys", () => import("./keys.ts")],
+  mode: ["show or set how decisions are enforced", () => import("./mode.ts")],
+  settings: ["show or change the tenant's settings", () => import("./settings.ts")],
+  evaluate: ["ask whether an action is permitted", () => import("./evaluate.ts")],
+  redeem: ["use a permit, once", () => import("./redeem.ts")],
+  outcome: ["report what happened, and settle the cost", () => import("./outcome.ts")],
+  log: ["show the ledger's entries", () => import("./log.ts")],
+  export: ["save the whole ledger", () => import("./export.ts")],
+  checkpoint: ["print the ledger's signed size and root", () => import("./checkpoint.ts")],
+  proof: ["get a proof for an entry, or from an earlier checkpoint", () => import("./proof.ts")],
+  jwks: ["print the gateway's public keys", () => import("./jwks.ts")],
+  verify: [
+    "check a receipt, an answer, a proof or an export, offline",
+    () => import("./verify.ts"),
+  ],
+  admin: ["for the operator: tenants and the signing key", () => import("./admin.ts")],
+};

@@ -4,9 +4,10 @@ import { printable } from "../wire/text.ts";
 import { VERSION } from "../wire/version.ts";
 import { COMMANDS } from "./commands.ts";
 import { EXIT } from "./exit.ts";
+import type { Host } from "./host.ts";
 
 /** The command line, with only the `wanted` commands loaded in full. */
-export async function createProgram(wanted: string[]): Promise<Command> {
+export async function createProgram(wanted: string[], host: Host): Promise<Command> {
   const program = new Command("gatehouse")
     .description("Bound what AI agents do, and prove afterwards what happened.")
     .version(VERSION)
@@ -15,25 +16,27 @@ export async function createProgram(wanted: string[]): Promise<Command> {
     .exitOverride();
   for (const [name, [summary, load]] of Object.entries(COMMANDS)) {
     const command = program.command(name).description(summary);
-    if (wanted.includes(name)) (await load()).define(command);
+    if (wanted.includes(name)) (await load()).define(command, host);
   }
   return program;
 }
 
 function report(error: unknown, args: string[]): void {
   const message = messageOf(error);
+  const { details = {} } = error as { details?: { violations?: string[] } };
   const ownArgs = args.includes("--") ? args.slice(0, args.indexOf("--")) : args;
   if (ownArgs.includes("--json")) {
     const code = error instanceof GatehouseError ? error.code : "INTERNAL_ERROR";
-    console.log(JSON.stringify({ error: message, code }));
+    console.log(JSON.stringify({ error: message, code, ...details }));
   }
-  process.stderr.write(`gatehouse: ${message.split("\n").map(printable).join("\n")}\n`);
+  const lines = [...message.split("\n"), ...(details.violations ?? []).map((text) => `  ${text}`)];
+  process.stderr.write(`gatehouse: ${lines.map(printable).join("\n")}\n`);
 }
 
-/** Runs one command. A command that throws could not run; any other exit code is its own to set. */
-export async function main(args: string[]): Promise<void> {
+/** Runs one command. One that throws could not run, unless it was a gateway that refused it. */
+export async function main(args: string[], host: Host): Promise<void> {
   try {
-    const program = await createProgram(args.slice(0, args[0] === "help" ? 2 : 1));
+    const program = await createProgram(args.slice(0, args[0] === "help" ? 2 : 1), host);
     await program.parseAsync(args, { from: "user" });
   } catch (error) {
     if (error instanceof CommanderError) {
@@ -41,6 +44,7 @@ export async function main(args: string[]): Promise<void> {
       return;
     }
     report(error, args);
-    process.exitCode ||= EXIT.couldNotRun;
+    const { status } = error as { status?: number };
+    process.exitCode ||= status === 403 || status === 409 ? EXIT.refused : EXIT.couldNotRun;
   }
 }

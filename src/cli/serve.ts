@@ -1,0 +1,115 @@
+import type { Command } from "commander";
+import { createClient } from "../client/index.ts";
+import { type Gateway, openGateway } from "../gateway/gateway.ts";
+import { listTenants } from "../gateway/operator.ts";
+import { signup } from "../gateway/signup.ts";
+import { createApp } from "../server/app.ts";
+import type { App } from "../server/context.ts";
+import { badSetting, type LogLine, readOptions } from "../server/options.ts";
+import { ApiError } from "../wire/api-error.ts";
+import { GatehouseError, messageOf } from "../wire/errors.ts";
+import { VERSION } from "../wire/version.ts";
+import type { Host } from "./host.ts";
+import { masterSecret, openDatabase } from "./local-store.ts";
+import { print } from "./output.ts";
+import { addStarter, describeAdminKey, describeStarter } from "./starter.ts";
+
+const DRAIN_SECONDS = 10;
+
+let unwritten = "";
+
+/** JSON lines on standard error, apart from the keys that a first start prints. */
+function log(line: LogLine): void {
+  if (!unwritten) setImmediate(flushLog);
+  unwritten += `${JSON.stringify(line)}\n`;
+}
+
+function flushLog(): void {
+  // A reader that has stopped costs lines, not memory.
+  if (process.stderr.writableLength < 1_000_000) process.stderr.write(unwritten);
+  unwritten = "";
+}
+
+function noticesOf({
+  GATEWAY_OPERATOR_EMAIL,
+  GATEHOUSE_OPERATOR_TOKEN,
+}: NodeJS.ProcessEnv): string[] {
+  const isShort = GATEHOUSE_OPERATOR_TOKEN && GATEHOUSE_OPERATOR_TOKEN.length < 16;
+  return [
+    GATEWAY_OPERATOR_EMAIL &&
+      "GATEWAY_OPERATOR_EMAIL is ignored: an unverified address confers nothing. Set GATEHOUSE_OPERATOR_TOKEN.",
+    isShort &&
+      "GATEHOUSE_OPERATOR_TOKEN is short enough to guess. Make one with: openssl rand -hex 32",
+  ].filter((notice) => typeof notice === "string" && notice !== "") as string[];
+}
+
+function listen(app: App, hostname: string, port: string): Bun.Server<undefined> {
+  try {
+    // The app bounds each body itself, and so can say why it refuses one.
+    const limits = { maxRequestBodySize: Number.MAX_SAFE_INTEGER, idleTimeout: 120 };
+    return Bun.serve({ hostname, port, development: false, ...limits, fetch: app.fetch });
+  } catch (error) {
+    throw badSetting(
+      `Could not listen on ${hostname}:${port}. Set PORT or HOST. ${messageOf(error)}`,
+    );
+  }
+}
+
+/** Of two instances that start on one empty database, only one gets the address. */
+async function welcome(gateway: Gateway, app: App, url: string): Promise<void> {
+  if ((await listTenants(gateway, { limit: 1, offset: 0 })).total > 0) return;
+  const first = { name: "default", email: "default@gatehouse.invalid", mode: "enforce" } as const;
+  const tenant = await signup(gateway, first).catch((error) => {
+    if (!(error instanceof ApiError && error.code === "EMAIL_REGISTERED")) throw error;
+  });
+  if (!tenant) return;
+  print(describeAdminKey(url, tenant.api_key));
+  const fetch = async (to: URL, init: RequestInit): Promise<Response> => app.request(to, init);
+  print(
+    describeStarter(url, await addStarter(createClient({ url, apiKey: tenant.api_key, fetch }))),
+  );
+}
+
+async function serve(flags: { port?: string; host?: string }, host: Host): Promise<void> {
+  const hostname = flags.host || process.env.HOST || "127.0.0.1";
+  const port = (flags.port || process.env.PORT || "3200").trim();
+  if (!/^\d+$/.test(port) || Number(port) > 65_535) throw badSetting("PORT must be 0 to 65535");
+  const isLoopback = /^(localhost|127(\.\d+){3}|::1)$/.test(hostname);
+  const options = readOptions(process.env, isLoopback, log);
+  for (const notice of noticesOf(process.env)) process.stderr.write(`gatehouse: ${notice}\n`);
+
+  const secret = await masterSecret();
+  const [database, name] = await openDatabase(host);
+  const gateway = await openGateway({ database, secret }).catch((error) => {
+    if (!(error instanceof ApiError)) throw error;
+    throw new GatehouseError(
+      error.code,
+      `Could not use the database ${name}: ${messageOf(error.cause)}`,
+    );
+  });
+  const app = createApp(gateway, options);
+  // Before the first tenant: its key must not be printed by a start that then fails.
+  const server = listen(app, hostname, port);
+  const stopped = new Promise((stop) => {
+    for (const signal of ["SIGTERM", "SIGINT"]) process.once(signal, stop);
+  });
+  try {
+    const url = options.publicUrl ?? server.url.origin.replace(/0\.0\.0\.0|\[::\]/, "127.0.0.1");
+    await welcome(gateway, createApp(gateway, { ...options, logRequest: undefined }), url);
+    print([`Gatehouse ${VERSION} is listening on ${server.url.origin}, with the database ${name}`]);
+    await stopped;
+  } finally {
+    const deadline = setTimeout(() => server.stop(true), 1000 * DRAIN_SECONDS);
+    await server.stop();
+    clearTimeout(deadline);
+    database.close();
+  }
+}
+
+export function define(command: Command, host: Host): void {
+  command
+    .option("--port <port>", "default: PORT, or 3200")
+    .option("--host <address>", "default: HOST, or 127.0.0.1")
+    .addHelpText("after", "\nThe other settings are environment variables: see docs/gateway.md.")
+    .action((flags) => serve(flags, host));
+}

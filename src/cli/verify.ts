@@ -1,0 +1,108 @@
+import type { Command } from "commander";
+import { encode } from "../proof/bytes.ts";
+import {
+  type Checkpoint,
+  InvalidEvidence,
+  type KeySet,
+  readCheckpoint,
+  readKeySet,
+  type Verified,
+  verifyEvidence,
+} from "../proof/index.ts";
+import { GatehouseError } from "../wire/errors.ts";
+import { parseJson } from "../wire/json.ts";
+import { LIMITS } from "../wire/limits.ts";
+import { describeEntry, labelOf } from "./describe-entry.ts";
+import { EXIT } from "./exit.ts";
+import { type Formatting, type Line, paint, plural, show, table } from "./output.ts";
+import { chunksOf, readText } from "./read-file.ts";
+
+interface Options extends Formatting {
+  keys?: string;
+  since?: string;
+}
+
+async function readKeys(path: string | undefined): Promise<KeySet> {
+  if (!path) {
+    const message =
+      'Name the keys that you trust with --keys FILE. "gatehouse jwks" prints a gateway\'s.';
+    throw new GatehouseError("KEYS_MISSING", message);
+  }
+  const jwks = parseJson(await readText(path, LIMITS.evidenceBytes));
+  if (jwks !== undefined) return readKeySet(jwks);
+  throw new GatehouseError("KEYS_INVALID", `${path} is not JSON. Save the gateway's JWKS again.`);
+}
+
+/** A fault here is in what was to be trusted, so the evidence has not been judged. */
+async function readSince(path: string, keys: KeySet): Promise<Checkpoint> {
+  try {
+    return await readCheckpoint(chunksOf(path), keys);
+  } catch (error) {
+    if (!(error instanceof InvalidEvidence)) throw error;
+    throw new GatehouseError("CHECKPOINT_INVALID", `--since ${path}: ${error.message}`);
+  }
+}
+
+/** On standard error: one line redrawn in a terminal, and otherwise a line every few seconds. */
+function progressMeter(): { update(done: number, total: number): void; clear(): void } {
+  const isTerminal = process.stderr.isTTY;
+  let due = Date.now() + 1000;
+  return {
+    update(done, total) {
+      if (done % 256 !== 0 || Date.now() < due) return;
+      due = Date.now() + (isTerminal ? 200 : 5000);
+      const text = `Checked ${done.toLocaleString("en-US")} of ${plural(total, "entry", "entries")}`;
+      process.stderr.write(isTerminal ? `\r${text}` : `${text}\n`);
+    },
+    clear: () => void (isTerminal && process.stderr.write("\r\x1b[K")),
+  };
+}
+
+function describe({ kind, entry, checkpoint }: Verified, since?: Checkpoint): Line[] {
+  const facts = Object.entries({
+    tenant: (entry ?? checkpoint)?.tenant_id,
+    entry: entry && `${entry.seq}, signed at ${entry.time}`,
+    says: entry && `${labelOf(entry)}: ${describeEntry(entry)}`,
+    ledger: checkpoint && plural(checkpoint.size, "entry", "entries"),
+    root: checkpoint && encode(checkpoint.root, "base64"),
+    extends: since && `the earlier checkpoint of ${plural(since.size, "entry", "entries")}`,
+  }).filter(([, value]) => value);
+  return [paint("green", `Valid ${kind}`), ...table(facts).map((line) => `  ${line}`)];
+}
+
+async function verify(file: string, options: Options): Promise<void> {
+  const keys = await readKeys(options.keys);
+  const since = options.since ? await readSince(options.since, keys) : undefined;
+  const { update: onProgress, clear } = progressMeter();
+  try {
+    const verified = await verifyEvidence(chunksOf(file), { keys, since, onProgress }).finally(
+      clear,
+    );
+    const { checkpoint: head } = verified;
+    const checkpoint = head && { ...head, root: encode(head.root, "base64") };
+    show(options, { valid: true, ...verified, checkpoint }, describe(verified, since));
+  } catch (error) {
+    if (!(error instanceof InvalidEvidence)) throw error;
+    const { code, message, seq } = error;
+    show(options, { valid: false, error: message, code, seq }, [
+      paint("red", `Invalid: ${message}`),
+    ]);
+    process.exitCode = EXIT.refused;
+  }
+}
+
+export function define(command: Command): void {
+  command
+    .argument(
+      "<file>",
+      "a receipt, a saved answer, a checkpoint, a proof or an export; - for stdin",
+    )
+    .option("--keys <file>", "the gateway's JWKS. Keys inside the evidence never count")
+    .option("--since <file>", "an earlier checkpoint, proof or export that the ledger must extend")
+    .option("--json", "print JSON")
+    .addHelpText(
+      "after",
+      "\nExample:\n  gatehouse verify ledger.jsonl --keys jwks.json --since monday.checkpoint",
+    )
+    .action(verify);
+}
