@@ -19,4 +19,8 @@ export const LIMITS = {
   queuedRequests: 4096,
   /** The least, not the most. */
   secretLength: 16,
+  gateJsonDepth: 256,
+  gateListItems: 10_000,
+  gatePermits: 10_000,
+  gateSavedCharacters: 256 * 1024 * 1024,
 } as const;

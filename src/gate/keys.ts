@@ -1,0 +1,66 @@
+import { Buffer } from "node:buffer";
+import { decode, encode, sha256Hex } from "../proof/bytes.ts";
+import { createSigner, importPublicKey, type PublicKey, type Signer } from "../proof/keys.ts";
+import { environmentVariable } from "./environment.ts";
+import { invalidInput } from "./errors.ts";
+import type { ActionGatePrivateKey } from "./types.ts";
+
+/** Importing a key costs more than signing with it, so the latest few stay imported. */
+const KEPT_KEYS = 64;
+const signers = new Map<string, Signer>();
+const publicKeys = new Map<string, PublicKey>();
+
+function kept<Key>(cache: Map<string, Key>, name: string, load: () => Key): Key {
+  const known = cache.get(name);
+  if (known) return known;
+  if (cache.size >= KEPT_KEYS) cache.clear();
+  const key = load();
+  cache.set(name, key);
+  return key;
+}
+
+/** The seed's bytes. With no argument, it reads the environment variable `ATRIB_PRIVATE_KEY`. */
+export function resolveActionGatePrivateKey(privateKey?: ActionGatePrivateKey): Uint8Array {
+  const given = privateKey ?? environmentVariable("ATRIB_PRIVATE_KEY");
+  const seed = typeof given === "string" ? decodeSeed(given.trim()) : given;
+  if (seed instanceof Uint8Array && seed.length === 32) return new Uint8Array(seed);
+  const cause =
+    given === undefined
+      ? "There is no signing key. Pass privateKey or set ATRIB_PRIVATE_KEY"
+      : "The private key must be 32 bytes: a Uint8Array, 64 hex digits or base64url";
+  throw invalidInput(`${cause}. To make one, run: openssl rand -hex 32`);
+}
+
+function decodeSeed(text: string): Uint8Array | null {
+  if (/^[0-9a-f]{64}$/i.test(text)) return Buffer.from(text, "hex");
+  return decode(text, "base64url") ?? decode(text, "base64");
+}
+
+/** A signer whose `kid` is its public key in base64url. */
+export function signerFor(privateKey?: ActionGatePrivateKey): Signer {
+  const seed = resolveActionGatePrivateKey(privateKey);
+  return kept(signers, sha256Hex(seed), () => {
+    const signer = createSigner("", seed);
+    return { ...signer, kid: encode(signer.publicKey, "base64url") };
+  });
+}
+
+/** The `creator_key` of the records that this key signs: what a verifier should trust. */
+export function creatorKeyFor(privateKey?: ActionGatePrivateKey): string {
+  return signerFor(privateKey).kid;
+}
+
+/** Each key has one spelling, so counting distinct strings counts distinct signers. */
+export function isSignedBy(creatorKey: unknown, signature: unknown, message: string): boolean {
+  if (typeof creatorKey !== "string" || typeof signature !== "string") return false;
+  const keyBytes = decode(creatorKey, "base64url");
+  const signatureBytes = decode(signature, "base64url");
+  if (keyBytes?.length !== 32 || !signatureBytes) return false;
+  try {
+    const key = kept(publicKeys, creatorKey, () => importPublicKey(creatorKey, keyBytes));
+    return key.verify(message, signatureBytes);
+  } catch {
+    // Some runtimes throw for bytes that are no point on the curve.
+    return false;
+  }
+}
