@@ -74,21 +74,29 @@ export function decisionEntry(
   parents: readonly string[],
 ): ActionGateDecisionEntry {
   const { policy_id, policy_version, outcome, reason, evidence } = policy;
+  const { action_id, agent_id, args_digest, refs, risk, run_id, surface, tool_name } = subject;
   const fields = {
-    schema: ACTION_GATE_DECISION_SCHEMA,
+    action_id,
+    agent_id,
+    args_digest,
     decision_state: STATE_OF.get(outcome) ?? "policy_error",
-    ...subject,
-    policy: {
-      policy_id,
-      version: policy_version,
-      outcome,
-      ...(reason && { reason }),
-      authority: policy.authority ?? { mode: "host-policy" },
-      approval: policy.approval ?? { required: outcome === "escalate" },
-      ...(evidence && { evidence }),
-    },
-    timestamp,
     parent_record_hashes: [...new Set(parents)].sort(),
+    policy: {
+      approval: policy.approval ?? { required: outcome === "escalate" },
+      authority: policy.authority ?? { mode: "host-policy" },
+      ...(evidence && { evidence }),
+      outcome,
+      policy_id,
+      ...(reason && { reason }),
+      version: policy_version,
+    },
+    ...(refs && { refs }),
+    risk,
+    run_id,
+    schema: ACTION_GATE_DECISION_SCHEMA,
+    surface,
+    timestamp,
+    tool_name,
   };
   return { ...fields, decision_id: hashJson(fields) };
 }
@@ -99,15 +107,15 @@ export function outcomeEntry(outcome: OutcomeFields): ActionGateOutcomeEntry {
   const { status, run_id, action_id, decision_id, decision_record_hash, executed } = outcome;
   const { result_digest, error, timestamp } = outcome;
   const fields = {
-    schema: ACTION_GATE_OUTCOME_SCHEMA,
-    status,
-    run_id,
     action_id,
     decision_id,
     decision_record_hash,
+    ...(error && { error: { message: error.message, name: error.name } }),
     executed,
     ...(result_digest && { result_digest }),
-    ...(error && { error: { name: error.name, message: error.message } }),
+    run_id,
+    schema: ACTION_GATE_OUTCOME_SCHEMA,
+    status,
     timestamp,
   };
   return { ...fields, outcome_id: hashJson(fields) };

@@ -48,33 +48,47 @@ export interface Commitments {
 export function decisionCommitments(entry: ActionGateDecisionEntry): Commitments {
   const { schema, decision_id, run_id, action_id, agent_id, surface, tool_name } = entry;
   const { args_digest, decision_state, risk, policy, parent_record_hashes, refs = {} } = entry;
-  const subject = { run_id, action_id, agent_id, surface, tool_name, args_digest };
   return {
     event_type: ACTION_GATE_DECISION_EVENT_TYPE_URI,
     tool_name: `atrib.action_gate.decision.${decision_state}`,
-    args_hash: hashJson({ schema, decision_id, ...subject }),
-    result_hash: hashJson({ decision_state, risk, policy, parent_record_hashes, refs }),
+    args_hash: hashJson({
+      action_id,
+      agent_id,
+      args_digest,
+      decision_id,
+      run_id,
+      schema,
+      surface,
+      tool_name,
+    }),
+    result_hash: hashJson({ decision_state, parent_record_hashes, policy, refs, risk }),
   };
 }
 
 export function outcomeCommitments(entry: ActionGateOutcomeEntry): Commitments {
   const { schema, outcome_id, run_id, action_id, decision_id, decision_record_hash } = entry;
   const { status, executed, result_digest = null, error = null } = entry;
-  const subject = { run_id, action_id, decision_id, decision_record_hash };
   return {
     event_type: ACTION_GATE_OUTCOME_EVENT_TYPE_URI,
     tool_name: `atrib.action_gate.outcome.${status}`,
-    args_hash: hashJson({ schema, outcome_id, ...subject }),
-    result_hash: hashJson({ status, executed, result_digest, error }),
+    args_hash: hashJson({
+      action_id,
+      decision_id,
+      decision_record_hash,
+      outcome_id,
+      run_id,
+      schema,
+    }),
+    result_hash: hashJson({ error, executed, result_digest, status }),
   };
 }
 
-export function hasOwnDecisionId({ decision_id, ...rest }: ActionGateDecisionEntry): boolean {
-  return decision_id === hashJson(rest);
+export function hasOwnDecisionId(entry: ActionGateDecisionEntry): boolean {
+  return entry.decision_id === hashJson({ ...entry, decision_id: undefined });
 }
 
-export function hasOwnOutcomeId({ outcome_id, ...rest }: ActionGateOutcomeEntry): boolean {
-  return outcome_id === hashJson(rest);
+export function hasOwnOutcomeId(entry: ActionGateOutcomeEntry): boolean {
+  return entry.outcome_id === hashJson({ ...entry, outcome_id: undefined });
 }
 
 /** A failure has an error and no result; nothing else has an error. */

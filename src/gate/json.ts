@@ -80,9 +80,30 @@ export function hashText(text: string): string {
   return `sha256:${sha256Hex(text)}`;
 }
 
-/** Only for a value that is already plain JSON. */
+/**
+ * RFC 8785, for a value that is already plain JSON. Where its keys are in order, the native
+ * serializer gives the same text several times faster, so this folder writes its literals sorted.
+ */
+export function canonicalText(json: unknown): string {
+  return isInOrder(json) ? JSON.stringify(json) : canonicalize(json);
+}
+
+function isInOrder(json: unknown): boolean {
+  if (typeof json === "string" || typeof json === "boolean" || json === null) return true;
+  if (typeof json !== "object") return Number.isFinite(json);
+  if (Array.isArray(json)) return json.every(isInOrder);
+  let previous = "";
+  for (const key in json) {
+    const member = (json as Record<string, unknown>)[key];
+    if (member === undefined) continue;
+    if (key < previous || !isInOrder(member)) return false;
+    previous = key;
+  }
+  return true;
+}
+
 export function hashJson(json: unknown): string {
-  return hashText(canonicalize(json));
+  return hashText(canonicalText(json));
 }
 
 /**
@@ -99,5 +120,5 @@ export function isHash(value: unknown): value is string {
 }
 
 export function sameJson(a: unknown, b: unknown): boolean {
-  return a === b || (a !== undefined && b !== undefined && canonicalize(a) === canonicalize(b));
+  return a === b || (a !== undefined && b !== undefined && canonicalText(a) === canonicalText(b));
 }

@@ -1,12 +1,11 @@
 /** Ready-made policies that allow only on the word of several trusted keys. */
 import * as v from "valibot";
-import { canonicalize } from "../proof/canonical.ts";
 import { integer } from "../wire/fields.ts";
 import { LIMITS } from "../wire/limits.ts";
 import { check, Hash, list, object, readTrustedKeys, Text } from "./input.ts";
 import { hashJson, snapshot } from "./json.ts";
 import { isSignedBy } from "./keys.ts";
-import { isValidRecord } from "./record.ts";
+import { isValidRecord, signingInput } from "./record.ts";
 import type {
   ActionGateApproval,
   ActionGateAuthority,
@@ -75,7 +74,7 @@ export async function requireTrustedTransaction(
 
   const record = check(Transaction, snapshot(options.record, "record"), "record");
   const { signers = [] } = record;
-  const message = canonicalize({ ...record, signature: undefined, signers: [] });
+  const message = signingInput({ ...record, signers: [] });
   const valid = new Set(
     signers
       .filter((signer) => isSignedBy(signer?.creator_key, signer?.signature, message))

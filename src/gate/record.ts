@@ -1,9 +1,8 @@
 /** One signed record, of any kind. */
 import { encode } from "../proof/bytes.ts";
-import { canonicalize } from "../proof/canonical.ts";
 import type { Signer } from "../proof/keys.ts";
 import { type Commitments, DEFAULT_ACTION_GATE_SERVER_URL } from "./format.ts";
-import { hashCanonical, hashText } from "./json.ts";
+import { canonicalText, hashCanonical, hashText } from "./json.ts";
 import { isSignedBy } from "./keys.ts";
 import type { ActionRecord } from "./types.ts";
 
@@ -24,17 +23,27 @@ export function signRecord(
   informedBy: readonly string[],
   { signer, contextId, serverUrl = DEFAULT_ACTION_GATE_SERVER_URL, timestampMs, chainRoot }: Origin,
 ): ActionRecord {
-  const unsigned = {
-    spec_version: SPEC_VERSION,
-    content_id: hashText(`${normalizeUrl(serverUrl)}:${commitments.tool_name}`),
-    creator_key: signer.kid,
+  const { args_hash, event_type, result_hash, tool_name } = commitments;
+  const record = {
+    args_hash,
     chain_root: chainRoot,
+    content_id: hashText(`${normalizeUrl(serverUrl)}:${tool_name}`),
     context_id: contextId,
-    timestamp: timestampMs,
-    ...commitments,
+    creator_key: signer.kid,
+    event_type,
     ...(informedBy.length > 0 && { informed_by: [...informedBy] }),
+    result_hash,
+    signature: "",
+    spec_version: SPEC_VERSION,
+    timestamp: timestampMs,
+    tool_name,
   };
-  return { ...unsigned, signature: encode(signer.sign(canonicalize(unsigned)), "base64url") };
+  record.signature = encode(signer.sign(signingInput(record)), "base64url");
+  return record;
+}
+
+export function signingInput(record: ActionRecord): string {
+  return canonicalText({ ...record, signature: undefined });
 }
 
 function normalizeUrl(text: string): string {
@@ -63,12 +72,12 @@ function isEventType(value: unknown): boolean {
 }
 
 /** Whether a record is well formed and signed by its own `creator_key`, trusted or not. */
-export function isValidRecord({ signature, ...unsigned }: ActionRecord): boolean {
+export function isValidRecord(record: ActionRecord): boolean {
   return (
-    unsigned.spec_version === SPEC_VERSION &&
-    isEventType(unsigned.event_type) &&
-    isRecordTime(unsigned.timestamp) &&
-    isContextId(unsigned.context_id) &&
-    isSignedBy(unsigned.creator_key, signature, canonicalize(unsigned))
+    record.spec_version === SPEC_VERSION &&
+    isEventType(record.event_type) &&
+    isRecordTime(record.timestamp) &&
+    isContextId(record.context_id) &&
+    isSignedBy(record.creator_key, record.signature, signingInput(record))
   );
 }
