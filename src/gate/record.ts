@@ -21,7 +21,7 @@ export interface Origin {
 export function signRecord(
   commitments: Commitments,
   informedBy: readonly string[],
-  { signer, contextId, serverUrl = DEFAULT_ACTION_GATE_SERVER_URL, timestampMs, chainRoot }: Origin,
+  { signer, contextId, serverUrl, timestampMs, chainRoot }: Origin,
 ): ActionRecord {
   const { args_hash, event_type, result_hash, tool_name } = commitments;
   const record = {
@@ -46,7 +46,8 @@ export function signingInput(record: ActionRecord): string {
   return canonicalText({ ...record, signature: undefined });
 }
 
-function normalizeUrl(text: string): string {
+function normalizeUrl(text: string | undefined): string {
+  if (text === undefined) return DEFAULT_ACTION_GATE_SERVER_URL;
   if (!URL.canParse(text)) return text.toLowerCase();
   const { protocol, host, pathname } = new URL(text);
   return `${protocol}//${host}${pathname}`.replace(/\/$/, "");

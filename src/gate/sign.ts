@@ -1,6 +1,5 @@
 /** Turns an entry into a signed record with its sidecar. */
 import * as v from "valibot";
-import { canonicalize } from "../proof/canonical.ts";
 import { inheritedRoot } from "./chain.ts";
 import { describesAction, Outcome } from "./entries.ts";
 import { invalidInput } from "./errors.ts";
@@ -17,7 +16,7 @@ import {
   STATUSES,
 } from "./format.ts";
 import { ContextId, check, Hashes, object, RecordTime, readAction, Text } from "./input.ts";
-import { hashJson, snapshot } from "./json.ts";
+import { canonicalText, hashJson, snapshot } from "./json.ts";
 import { signerFor } from "./keys.ts";
 import { type Origin, signRecord } from "./record.ts";
 import type {
@@ -37,7 +36,7 @@ export function sealDecision(
   const informed_by = [...entry.parent_record_hashes];
   const record = signRecord(decisionCommitments(entry), informed_by, origin);
   const record_hash = hashJson(record);
-  const args = action.args !== undefined && { args: JSON.parse(canonicalize(action.args)) };
+  const args = action.args !== undefined && { args: JSON.parse(canonicalText(action.args)) };
   const common = { package: SIDECAR_FORMAT, record_hash, action, informed_by };
   const sidecar = { ...common, record_kind: "decision" as const, decision: entry, ...args };
   return { record, record_hash, entry, sidecar };
@@ -120,7 +119,7 @@ export async function signActionGateOutcome(
 
   const signed = sealOutcome(entry, action, originOf(input, decision_record_hash));
   if (input.result === undefined) return signed;
-  const result = JSON.parse(canonicalize(snapshot(input.result, "result")));
+  const result = JSON.parse(canonicalText(snapshot(input.result, "result")));
   insist(hashJson(result) === entry.result_digest, "result does not match its result_digest");
   return { ...signed, sidecar: { ...signed.sidecar, result } };
 }

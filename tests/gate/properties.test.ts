@@ -4,6 +4,7 @@ import * as gate from "../../src/gate/index.ts";
 import {
   action,
   asJson,
+  canonical,
   hash,
   hashText,
   nobleVerifies,
@@ -65,9 +66,10 @@ function expectDocumentedFormat({ decision, outcome }) {
   }
 }
 
-test("a JSON value hashes as RFC 8785 says", () =>
+test("a JSON value hashes as RFC 8785 says, whether or not its keys come sorted", () =>
   holds(500, json, async (value) => {
     expect(gate.hashCanonical(value)).toBe(hash(value));
+    expect(gate.hashCanonical(JSON.parse(canonical(value)))).toBe(hash(value));
   }));
 
 test("any run follows the documented format, and runs what it signed only if allowed", () =>
