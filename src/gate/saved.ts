@@ -34,10 +34,10 @@ type SavedPair = ActionGatePair & Partial<Omit<ActionGateRunResult, keyof Action
 export function verifySavedRun(text: string, options: SavedRunOptions): VerifiedAction[] {
   const trusted = readTrustedKeys(options?.trustedCreatorKeys);
   const pairs = new Map<string, SavedPair>();
-  for (const [item, pair] of pairUp(itemsOf(text))) {
-    checkPair(pair, trusted, item);
+  for (const [places, pair] of pairUp(itemsOf(text))) {
+    checkPair(pair, trusted, places);
     const hash = pair.decision.record_hash;
-    if (pairs.has(hash)) throw fault("ENTRY_ADDED", item, "The same action is there twice");
+    if (pairs.has(hash)) throw fault("ENTRY_ADDED", places, "The same action is there twice");
     pairs.set(hash, pair);
   }
   const { chain } = options;
@@ -51,8 +51,9 @@ export function verifySavedRun(text: string, options: SavedRunOptions): Verified
   }));
 }
 
-function fault(code: InvalidCode, item: number, message: string): InvalidEvidence {
-  return new InvalidEvidence(code, `Item ${item + 1}: ${message}`);
+function fault(code: InvalidCode, places: number[], message: string): InvalidEvidence {
+  const where = places.map((place) => place + 1).join(" and ");
+  return new InvalidEvidence(code, `${places.length > 1 ? "Items" : "Item"} ${where}: ${message}`);
 }
 
 function itemsOf(text: string): unknown[] {
@@ -71,39 +72,41 @@ function itemsOf(text: string): unknown[] {
   return items;
 }
 
-/** Each pair, with the place of its last item. Records may come in any order. */
-function* pairUp(items: unknown[]): Generator<[number, SavedPair]> {
-  const waiting = new Map<unknown, { item: number; half: Record<string, unknown> }>();
-  for (const [item, value] of items.entries()) {
-    if (!isObject(value)) throw fault("MALFORMED", item, "It is not a JSON object");
+/** Each pair, with the places of its items. Records may come in any order. */
+function* pairUp(items: unknown[]): Generator<[number[], SavedPair]> {
+  const waiting = new Map<unknown, { places: number[]; half: Record<string, unknown> }>();
+  for (const [place, value] of items.entries()) {
+    const places = [place];
+    if (!isObject(value)) throw fault("MALFORMED", places, "It is not a JSON object");
     const { sidecar } = value;
     if (!isObject(sidecar)) {
-      yield [item, value as unknown as SavedPair];
+      yield [places, value as unknown as SavedPair];
       continue;
     }
     const kind = sidecar.record_kind === "decision" ? "decision" : "outcome";
     const { record_hash, [kind]: entry } = sidecar;
-    if (!isObject(entry)) throw fault("MALFORMED", item, "Its sidecar holds no entry");
+    if (!isObject(entry)) throw fault("MALFORMED", places, "Its sidecar holds no entry");
     const key = kind === "decision" ? record_hash : entry.decision_record_hash;
-    const other = waiting.get(key)?.half;
-    if (other?.[kind]) throw fault("ENTRY_ADDED", item, `The action has a second ${kind}`);
-    const half = { ...other, [kind]: { record_hash, entry, ...value } };
-    if (waiting.delete(key)) yield [item, half as unknown as SavedPair];
-    else waiting.set(key, { item, half });
+    const other = waiting.get(key);
+    if (other?.half[kind]) throw fault("ENTRY_ADDED", places, `The action has a second ${kind}`);
+    const half = { ...other?.half, [kind]: { record_hash, entry, ...value } };
+    waiting.delete(key);
+    if (other) yield [[...other.places, place], half as unknown as SavedPair];
+    else waiting.set(key, { places, half });
   }
-  for (const { item, half } of waiting.values()) {
+  for (const { places, half } of waiting.values()) {
     const lack = half.decision
       ? "The decision has no outcome: it was removed, or the host stopped during the action"
       : "The outcome's decision is missing";
-    throw fault("ENTRY_DROPPED", item, lack);
+    throw fault("ENTRY_DROPPED", places, lack);
   }
 }
 
-function checkPair(pair: SavedPair, trusted: ReadonlySet<string>, item: number): void {
+function checkPair(pair: SavedPair, trusted: ReadonlySet<string>, places: number[]): void {
   const issue = verifyPair(pair, trusted).issues[0];
-  if (issue) throw fault(kindOf(issue.code), item, `${issue.message} (${issue.code})`);
+  if (issue) throw fault(kindOf(issue.code), places, `${issue.message} (${issue.code})`);
   const changed = findChangedCopy(pair);
-  if (changed) throw fault("ANSWER_CHANGED", item, `Its ${changed} is not what was signed`);
+  if (changed) throw fault("ANSWER_CHANGED", places, `Its ${changed} is not what was signed`);
 }
 
 function kindOf(code: string): InvalidCode {

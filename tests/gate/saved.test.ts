@@ -119,6 +119,12 @@ describe("verifySavedRun refuses", () => {
   });
 });
 
+test("a refusal says which items are at fault, and why", () => {
+  expect(() => idsIn(lines(log).replace("scratch", "backups"))).toThrow(
+    "Items 1 and 2: The decision's sidecar holds another action than was decided",
+  );
+});
+
 test("overlapping, nested and resumed actions form one chain", async () => {
   const first = createActionChain();
   const all = [];

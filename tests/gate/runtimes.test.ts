@@ -1,0 +1,91 @@
+/** The library as its users get it: built, imported by name, and run on each runtime. */
+import { describe, expect, test } from "bun:test";
+import { copyFileSync, existsSync, mkdirSync, readFileSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { Miniflare } from "miniflare";
+import * as gate from "../../src/gate/index.ts";
+import { scratch } from "../support/scratch.ts";
+import { attestation, transaction } from "./records.ts";
+import { exercise } from "./scenario.js";
+import { hash, privateKey, publicKey } from "./support.ts";
+
+const root = join(import.meta.dir, "../..");
+const project = scratch();
+const write = (name, text) => writeFileSync(join(project, name), text);
+
+const installed = join(project, "node_modules/gatehouse");
+mkdirSync(installed, { recursive: true });
+await Bun.build({
+  entrypoints: [join(root, "src/gate/index.ts")],
+  target: "node",
+  outdir: installed,
+});
+write("node_modules/gatehouse/package.json", '{"type":"module","exports":{"./gate":"./index.js"}}');
+
+write("package.json", '{"type":"module"}');
+copyFileSync(join(import.meta.dir, "scenario.js"), join(project, "scenario.js"));
+const IMPORTS = 'import * as gate from "gatehouse/gate"; import { exercise } from "./scenario.js";';
+write("print.js", `${IMPORTS} console.log(await exercise(gate));`);
+write(
+  "worker.js",
+  `${IMPORTS} export default { fetch: async () => new Response(await exercise(gate)) };`,
+);
+
+function output(...command) {
+  const env = {
+    PATH: process.env.PATH,
+    ATRIB_PRIVATE_KEY: Buffer.from(privateKey).toString("hex"),
+    DENO_DIR: join(project, "deno"),
+    DENO_NO_UPDATE_CHECK: "1",
+  };
+  const { stdout, stderr, exitCode } = Bun.spawnSync(command, { cwd: project, env });
+  expect([exitCode, exitCode === 0 ? "" : `${stdout}${stderr}`]).toEqual([0, ""]);
+  return stdout.toString().trim();
+}
+
+describe("the same bytes are signed on", async () => {
+  const expected = await exercise(gate);
+  const deno = join(root, "node_modules/.bin/deno");
+
+  test("the source, where the scenario does what it says", () => {
+    expect(JSON.parse(expected).statuses).toEqual(["executed", "policy_error", "executed"]);
+  });
+  test("Node", () => expect(output("node", "print.js")).toBe(expected));
+  test("Bun", () => expect(output(process.execPath, "print.js")).toBe(expected));
+  test.skipIf(!existsSync(deno))("Deno, with no permission", () => {
+    expect(output(deno, "run", "--no-prompt", "print.js")).toBe(expected);
+  });
+  test("workerd", async () => {
+    const built = await Bun.build({ entrypoints: [join(project, "worker.js")], target: "node" });
+    const workerd = new Miniflare({
+      cf: false,
+      modules: [{ type: "ESModule", path: "worker.js", contents: await built.outputs[0].text() }],
+      compatibilityDate: "2026-04-01",
+      compatibilityFlags: ["nodejs_compat"],
+    });
+    try {
+      expect(await (await fetch(await workerd.ready)).text()).toBe(expected);
+    } finally {
+      await workerd.dispose();
+    }
+  });
+});
+
+describe("each example in docs/library.md prints what its comments say", () => {
+  const targetRecordHash = hash("delivery note");
+  const attestations = [1, 2].map((signer) => attestation(signer, targetRecordHash));
+  write(
+    "order.json",
+    JSON.stringify({ record: transaction([1, 2]), targetRecordHash, attestations }),
+  );
+  write("partners.json", JSON.stringify([publicKey(1), publicKey(2)]));
+
+  const manual = readFileSync(join(root, "docs/library.md"), "utf8");
+  const examples = [...manual.matchAll(/```js\n(.*?)```/gs)].map(([, code]) => code);
+  test("there are five", () => expect(examples).toHaveLength(5));
+  test.each(examples)("example %#", (code) => {
+    write("example.js", code);
+    const printed = [...code.matchAll(/^console\.log.*; \/\/ (.*)$/gm)].map(([, line]) => line);
+    expect(output("node", "example.js")).toBe(printed.join("\n"));
+  });
+});
