@@ -1,6 +1,6 @@
 /** Checks on what a host passes in. Whatever passes them yields records that verify. */
 import * as v from "valibot";
-import { Flag, integer, oneOf, text } from "../wire/fields.ts";
+import { Flag, integer, oneOf } from "../wire/fields.ts";
 import { isObject } from "../wire/json.ts";
 import { LIMITS } from "../wire/limits.ts";
 import { invalidInput } from "./errors.ts";
@@ -26,8 +26,11 @@ export function list(item: v.GenericSchema): v.GenericSchema {
   return v.pipe(v.array(item, "must be an array"), v.maxLength(LIMITS.gateListItems, tooLong));
 }
 
-export const Name = text();
 export const Text = v.string("must be a string");
+export const Name = v.pipe(
+  Text,
+  v.maxLength(LIMITS.textLength, `must be at most ${LIMITS.textLength} characters`),
+);
 export const Callback = v.function("must be a function");
 export const Hash = v.custom(isHash, "must be sha256: and 64 lowercase hex digits");
 export const Hashes = list(Hash);

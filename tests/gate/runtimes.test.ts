@@ -1,6 +1,6 @@
 /** The library as its users get it: built, imported by name, and run on each runtime. */
 import { describe, expect, test } from "bun:test";
-import { copyFileSync, existsSync, mkdirSync, readFileSync, writeFileSync } from "node:fs";
+import { cpSync, existsSync, mkdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { Miniflare } from "miniflare";
 import * as gate from "../../src/gate/index.ts";
@@ -14,16 +14,16 @@ const project = scratch();
 const write = (name, text) => writeFileSync(join(project, name), text);
 
 const installed = join(project, "node_modules/gatehouse");
+const tsc = [process.execPath, join(root, "node_modules/.bin/tsc")];
 mkdirSync(installed, { recursive: true });
-await Bun.build({
-  entrypoints: [join(root, "src/gate/index.ts")],
-  target: "node",
-  outdir: installed,
-});
-write("node_modules/gatehouse/package.json", '{"type":"module","exports":{"./gate":"./index.js"}}');
+for (const path of ["package.json", "src", "node_modules/valibot"]) {
+  cpSync(join(root, path), join(installed, path), { recursive: true });
+}
+output(...tsc, "--project", join(root, "tsconfig.lib.json"), "--outDir", join(installed, "lib"));
 
 write("package.json", '{"type":"module"}');
-copyFileSync(join(import.meta.dir, "scenario.js"), join(project, "scenario.js"));
+for (const name of ["scenario.js", "typed.ts"])
+  cpSync(join(import.meta.dir, name), join(project, name));
 const IMPORTS = 'import * as gate from "gatehouse/gate"; import { exercise } from "./scenario.js";';
 write("print.js", `${IMPORTS} console.log(await exercise(gate));`);
 write(
@@ -69,6 +69,27 @@ describe("the same bytes are signed on", async () => {
       await workerd.dispose();
     }
   });
+});
+
+test("a strict TypeScript project needs no other declarations", () => {
+  const compilerOptions = { strict: true, module: "nodenext", types: [], noEmit: true };
+  write("tsconfig.json", JSON.stringify({ compilerOptions, files: ["typed.ts"] }));
+  expect(output(...tsc, "--project", project)).toBe("");
+});
+
+test("the exports stay", () => {
+  expect(Object.keys(gate).sort().join(" ")).toBe(
+    [
+      "ACTION_GATE_DECISION_EVENT_TYPE_URI ACTION_GATE_DECISION_SCHEMA",
+      "ACTION_GATE_OUTCOME_EVENT_TYPE_URI ACTION_GATE_OUTCOME_SCHEMA",
+      "DEFAULT_ACTION_GATE_SERVER_URL InvalidEvidence buildActionGateDecisionEntry",
+      "buildActionGateOutcomeEntry computeProtectedMcpBinding createActionChain",
+      "createMemoryProtectedMcpPermitStore createProtectedMcpExecutor creatorKeyFor",
+      "digestCanonical hashCanonical recordHashFor requireCorroborated requireTrustedTransaction",
+      "resolveActionGatePrivateKey runGatedAction signActionGateDecision signActionGateOutcome",
+      "verifyActionGateRun verifySavedRun",
+    ].join(" "),
+  );
 });
 
 describe("each example in docs/library.md prints what its comments say", () => {
