@@ -33,7 +33,7 @@ export function connect(options: Connection, variable = "GATEHOUSE_API_KEY"): Cl
   return createClient({ url: urlOf(options), apiKey });
 }
 
-/** Every item of a list, oldest first where the route can sort. */
+/** Every item of a list, oldest first. */
 export async function readAll<Page extends { has_more: boolean }, Item>(
   list: (query: { limit: number; offset: number; sort: "created_at:asc" }) => Promise<Page>,
   itemsOf: (page: Page) => Item[],

@@ -57,7 +57,7 @@ function listen(app: App, hostname: string, port: string): Bun.Server<undefined>
 
 /** Of two instances that start on one empty database, only one gets the address. */
 async function welcome(gateway: Gateway, app: App, url: string): Promise<void> {
-  if ((await listTenants(gateway, { limit: 1, offset: 0 })).total > 0) return;
+  if ((await listTenants(gateway, { limit: 1, offset: 0, sort: "created_at" })).total > 0) return;
   const first = { name: "default", email: "default@gatehouse.invalid", mode: "enforce" } as const;
   const tenant = await signup(gateway, first).catch((error) => {
     if (!(error instanceof ApiError && error.code === "EMAIL_REGISTERED")) throw error;

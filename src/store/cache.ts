@@ -33,10 +33,11 @@ export class Cache {
     rows.set(key, row);
   }
 
-  /** Adds a row that is not in the database yet, and forgets the lookups that would now find it. */
+  /** Adds a row that is not in the database yet, also to the lookups that will find it. */
   insert(table: Table, row: AnyRow): void {
     for (const [lookup, found] of this.#found) {
-      if (lookup.table === table) found.delete(row[lookup.column] as string);
+      if (lookup.table !== table) continue;
+      found.get(row[lookup.column] as string)?.unshift(row[table.key] as string);
     }
     this.set(table, row);
   }

@@ -11,7 +11,6 @@ import {
   MaybeText,
   oneOf,
   PERIODS,
-  pageQuery,
   ScopePatterns,
   text,
 } from "./fields.ts";
@@ -29,11 +28,6 @@ export const AGENT_TYPES = [
   "monitor",
 ] as const;
 export type AgentType = (typeof AGENT_TYPES)[number];
-
-export const SortedPage = v.object({
-  ...pageQuery(20),
-  sort: v.optional(oneOf(["created_at:desc", "created_at:asc", "created_at"]), "created_at:desc"),
-});
 
 export const NewAgent = v.object({
   agent_id: v.pipe(

@@ -119,7 +119,7 @@ export const ROUTES = {
   listAgents: {
     at: "GET /api/v1/agents",
     summary: "List agents",
-    input: authority.SortedPage,
+    input: tenants.Page,
     output: v.object({ agents: v.array(authority.Agent), ...PageFields }),
   },
   setPosture: {
@@ -146,7 +146,7 @@ export const ROUTES = {
   listDelegations: {
     at: "GET /api/v1/delegations",
     summary: "List delegations",
-    input: authority.SortedPage,
+    input: tenants.Page,
     output: v.object({ delegations: v.array(authority.Delegation), ...PageFields }),
   },
   revoke: {

@@ -36,7 +36,10 @@ export const Key = v.object({
 });
 export const CreatedKey = v.object({ ...Key.entries, api_key: v.string() });
 
-export const Page = v.object(pageQuery(20));
+export const Page = v.object({
+  ...pageQuery(20),
+  sort: v.optional(oneOf(["created_at:desc", "created_at:asc", "created_at"]), "created_at:desc"),
+});
 
 /** The empty string is the tenant's default slot. */
 export const WorkflowId = v.nullish(v.union([v.literal(""), Id], "must be a string"));

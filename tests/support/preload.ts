@@ -1,5 +1,5 @@
 /** Runs before every test file: no test reads or writes the developer's own settings and files. */
-import { afterAll, setDefaultTimeout } from "bun:test";
+import { afterAll } from "bun:test";
 import { removeScratch, scratch } from "./scratch.ts";
 
 for (const name of Object.keys(process.env)) {
@@ -7,5 +7,4 @@ for (const name of Object.keys(process.env)) {
 }
 process.env.GATEHOUSE_HOME = scratch();
 
-setDefaultTimeout(60_000);
 afterAll(removeScratch);

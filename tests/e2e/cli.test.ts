@@ -1,0 +1,132 @@
+/** The gateway's commands, typed as a user would, on the executable. */
+import { afterAll, beforeAll, expect, test } from "bun:test";
+import { readFileSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { executable } from "../support/executable.ts";
+import { scratch } from "../support/scratch.ts";
+import { gatehouse, launch, serve, until } from "../support/serve.ts";
+import { OPERATOR_TOKEN } from "../support/tenant.ts";
+
+let server: Awaited<ReturnType<typeof serve>>;
+beforeAll(async () => {
+  server = await serve({ program: [await executable()], env: { GATEHOUSE_LOG: "errors" } });
+});
+afterAll(() => server.stop());
+
+async function initialised() {
+  const [program, cwd] = [[await executable()], scratch()];
+  const env = { GATEHOUSE_URL: server.url };
+  const run = (line: string, ...more: string[]) =>
+    gatehouse([...line.split(" "), ...more], { program, cwd, env });
+  const json = async (line: string) => JSON.parse((await run(line, "--json")).stdout);
+  const save = async (line: string, file: string) =>
+    writeFileSync(join(cwd, file), (await run(line)).stdout);
+  const tenant = await json(`init --url ${server.url}`);
+  env.GATEHOUSE_API_KEY = tenant.api_key;
+  return { run, json, save, env, cwd, program, tenant };
+}
+
+const READ = "--action read:note --scope notes:read";
+
+test("from init to an outcome, with an agent's own key", async () => {
+  const { run, json, env, tenant } = await initialised();
+  await run("agents add helper");
+  await run("delegate assistant helper --scope notes:read --limit 4 --period day --expires 8h");
+  env.GATEHOUSE_API_KEY = (await run("keys create agent --agent helper")).stdout.trim();
+
+  const { evaluation_id, mode } = await json(`evaluate ${READ} --cost 3`);
+  expect(mode).toBe("enforce");
+  expect((await run(`redeem ${evaluation_id} ${READ} --cost 3`)).code).toBe(0);
+  expect((await run(`redeem ${evaluation_id} ${READ} --cost 3`)).code).toBe(3);
+  expect((await run(`outcome ${evaluation_id} --cost 3.5`)).stdout).toContain(
+    "0.5 over the estimate",
+  );
+  expect(await run(`evaluate ${READ} --cost 1`)).toMatchObject({
+    code: 3,
+    stdout: expect.stringMatching(/^Denied: BUDGET_EXCEEDED\n.*resets/s),
+  });
+
+  env.GATEHOUSE_API_KEY = tenant.api_key;
+  expect((await run("delegations")).stdout).toMatch(
+    /owner\n└─ assistant +notes:read +spent 3.5 of 10 .*\n {3}└─ helper +notes:read +spent 3.5 of 4 a day; until/,
+  );
+  await run(`revoke delegation ${tenant.delegation_id}`);
+  expect((await run("delegations --all")).stdout).toMatch(
+    /assistant .* revoked .*\n.*helper .* cut off/,
+  );
+});
+
+test("agents, keys, modes and settings are shown and changed", async () => {
+  const { run, json } = await initialised();
+  await run("agents add boss --root --name", "\x1b[31mred");
+  await run("agents posture assistant restricted --scope notes --reason test");
+  expect((await run("agents")).stdout).toMatch(
+    /restricted notes .*\nboss +root +active +\\u\{1b\}\[31mred/,
+  );
+  await run(`keys revoke ${(await json("keys create auditor")).id}`);
+  expect((await json("keys")).keys.map((key) => key.revoked_at !== null)).toEqual([
+    false,
+    false,
+    true,
+  ]);
+  await run("mode warn --workflow nightly");
+  expect((await run("mode")).stdout).toBe("The default mode is enforce.\n  nightly  warn\n");
+  expect((await json("settings permit_ttl_seconds=5")).permit_ttl_seconds).toBe(5);
+});
+
+test("an export and proofs verify, since an earlier checkpoint too, and a dropped entry is named", async () => {
+  const { run, json, save, cwd } = await initialised();
+  await save("jwks", "jwks.json");
+  await save("checkpoint", "old");
+  const { evaluation_id } = await json(`evaluate --agent assistant ${READ}`);
+  await run("export --output ledger");
+  await save(`proof ${evaluation_id} --from 7`, "proof");
+  expect((await run("export")).stdout).toBe(readFileSync(join(cwd, "ledger"), "utf8"));
+  for (const file of ["ledger", "proof"]) {
+    expect(await json(`verify ${file} --keys jwks.json --since old`)).toMatchObject({
+      valid: true,
+      checkpoint: { size: 8 },
+    });
+  }
+  const lines = readFileSync(join(cwd, "ledger"), "utf8").split("\n");
+  writeFileSync(join(cwd, "ledger"), lines.toSpliced(4, 1).join("\n"));
+  expect(await run("verify ledger --keys jwks.json")).toMatchObject({
+    code: 3,
+    stdout: expect.stringContaining("Entry 3 was dropped"),
+  });
+});
+
+test("log --follow shows entries as they come", async () => {
+  const { run, env, program } = await initialised();
+  await using log = launch([...program, "log", "--follow", "--json", "-n", "1"], env);
+  await until(() => log.output.stdout);
+  await run(`evaluate --agent assistant ${READ}`);
+  await until(() => log.output.stdout.includes("decision"));
+  expect(
+    log.output.stdout
+      .trim()
+      .split("\n")
+      .map((line) => JSON.parse(line).seq),
+  ).toEqual([6, 7]);
+});
+
+test("the operator's commands take the operator token", async () => {
+  const { run, json, env, tenant } = await initialised();
+  expect((await run("admin tenants")).stderr).toContain("Set GATEHOUSE_OPERATOR_TOKEN");
+  env.GATEHOUSE_OPERATOR_TOKEN = OPERATOR_TOKEN;
+  await run(`admin suspend ${tenant.tenant_id}`);
+  expect((await json("agents")).code).toBe("TENANT_SUSPENDED");
+  expect((await json("admin rotate-key")).kid).toBe("gateway-v2");
+});
+
+test.each([
+  ["delegate assistant owner --scope mail", 3, 'scope "mail" is not within'],
+  ["delegate owner assistant --scope a --limit 1,000", 2, "Give a plain number"],
+  [`evaluate ${READ}`, 2, "say who acts with --agent"],
+  ["verify missing.json", 2, "--keys FILE"],
+  ["verify answer.json --keys missing.json", 2, "there is no such file"],
+  ["agents --url localhost:3200", 2, "must look like http://"],
+])("%s fails, and says what to do", async (line, code, advice) => {
+  const { run } = await initialised();
+  expect(await run(line)).toMatchObject({ code, stderr: expect.stringContaining(advice) });
+});

@@ -1,0 +1,33 @@
+/** A gateway in this process, on a real libSQL file, with a clock that tests move. */
+import { join } from "node:path";
+import { openLibsqlFile } from "../../bin/libsql-file.ts";
+import { createClient } from "../../src/client/index.ts";
+import { openGateway } from "../../src/gateway/gateway.ts";
+import { createApp } from "../../src/server/app.ts";
+import { readOptions } from "../../src/server/options.ts";
+import { scratch } from "./scratch.ts";
+import { OPERATOR_TOKEN, SECRET, type Site } from "./tenant.ts";
+
+export const newDatabase = () => openLibsqlFile(join(scratch(), "gateway.db"));
+
+export async function startGateway({
+  database = newDatabase(),
+  clock = { now: Date.now() },
+  environment = {},
+  isLoopback = true,
+  patience = 3000,
+} = {}) {
+  const logged = [];
+  const gateway = await openGateway({ database, secret: SECRET, clock: () => clock.now, patience });
+  const settings = { GATEHOUSE_OPERATOR_TOKEN: OPERATOR_TOKEN, ...environment };
+  const app = createApp(
+    gateway,
+    readOptions(settings, isLoopback, (line) => logged.push(line)),
+  );
+  const site: Site = {
+    url: "http://127.0.0.1",
+    fetch: async (url, init) => app.request(url, init),
+  };
+  const operator = createClient({ ...site, apiKey: OPERATOR_TOKEN });
+  return { ...site, app, gateway, database, clock, logged, operator };
+}
