@@ -8,6 +8,11 @@ interface CommandModule {
 
 /** Every command, in the order of the help text. Its code loads only when it runs. */
 export const COMMANDS: Record<string, [summary: string, load: () => Promise<CommandModule>]> = {
+  cage: [
+    "run a command, undo what it does to protected files, and guard its pushes",
+    () => import("./cage.ts"),
+  ],
+  guard: ["guard a repository's pushes with a lasting hook", () => import("./guard.ts")],
   serve: ["run the gateway", () => import("./serve.ts")],
   init: ["set up an enforcing tenant on a gateway", () => import("./init.ts")],
   agents: ["list, add and restrict agents", () => import("./agents.ts")],

@@ -1,0 +1,73 @@
+/** Where a repository's remotes are, and what they really hold. */
+import { resolve } from "node:path";
+import { withoutLocation } from "./repository.ts";
+import { type Git, gitLines, linesOf, type Setting, tryGit, withSettings } from "./run.ts";
+
+export interface Remote {
+  name: string;
+  urls: string[];
+  pushUrls: string[];
+}
+
+export function remotesIn(settings: Setting[]): Remote[] {
+  const remotes = new Map<string, Remote>();
+  for (const [key, value] of settings) {
+    const [, name, field] = /^remote\.(.+)\.(url|pushurl)$/.exec(key) ?? [];
+    if (!name) continue;
+    const remote = remotes.get(name) ?? { name, urls: [], pushUrls: [] };
+    remote[field === "url" ? "urls" : "pushUrls"].push(value);
+    remotes.set(name, remote);
+  }
+  return [...remotes.values()];
+}
+
+/** A remote's refs by name, asked of the remote itself: tracking refs are anyone's to write. */
+export function advertisedRefs(git: Git, url: string): Map<string, string> {
+  const lines = gitLines(git, ["ls-remote", "--", url, "HEAD", "refs/heads/*", "refs/tags/*"], {
+    online: true,
+  });
+  return new Map(lines.map((line) => line.split("\t").reverse() as [string, string]));
+}
+
+/** Brings objects into the repository, and moves no ref. */
+export function fetchObjects(git: Git, url: string, ids: string[], flags: string[] = []): void {
+  const only = ["--no-tags", "--no-write-fetch-head", "--no-recurse-submodules", "--no-auto-gc"];
+  const input = `${ids.join("\n")}\n`;
+  gitLines(git, ["fetch", "--quiet", ...only, ...flags, "--stdin", "--", url], {
+    input,
+    online: true,
+  });
+}
+
+const TRANSPORT =
+  /^(url|http|credential|ssh|protocol|safe)\.|^core\.(sshcommand|askpass|gitproxy)$/;
+const TIMEOUT_MS = 10_000;
+
+/**
+ * The branch tips on all remotes that answer. It runs outside the repository, on the settings from
+ * before the command started, so that the command can neither redirect it nor make it run code.
+ */
+export function remoteBranchTips(git: Git, settings: Setting[]): string[] {
+  const sealed = {
+    ...withoutLocation(git.env),
+    GIT_DIR: "/dev/null",
+    GIT_CONFIG_GLOBAL: "/dev/null",
+    GIT_CONFIG_NOSYSTEM: "1",
+    GIT_TERMINAL_PROMPT: "0",
+  };
+  const env = withSettings(
+    sealed,
+    settings.filter(([key]) => TRANSPORT.test(key)),
+  );
+  return remotesIn(settings).flatMap(({ urls: [url] }) => {
+    if (!url) return [];
+    const address = url.startsWith(".") ? resolve(git.cwd, url) : url;
+    const call = { online: true, timeout: TIMEOUT_MS };
+    const { stdout } = tryGit(
+      { ...git, cwd: "/", env },
+      ["ls-remote", "--heads", "--", address],
+      call,
+    );
+    return linesOf(stdout).map((line) => line.slice(0, line.indexOf("\t")));
+  });
+}

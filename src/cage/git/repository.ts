@@ -1,0 +1,99 @@
+/** What is learnt about a repository before the command starts, and trusted from then on. */
+import { homedir } from "node:os";
+import { dirname, join, resolve } from "node:path";
+import { GatehouseError } from "../../wire/errors.ts";
+import {
+  ambientGit,
+  type Environment,
+  fieldsOf,
+  type Git,
+  gitFailure,
+  linesOf,
+  type Setting,
+  settingOf,
+  tryGit,
+} from "./run.ts";
+
+export interface Repository {
+  root: string;
+  gitDirectory: string;
+  commonDirectory: string;
+  hooksDirectory: string;
+  /** Files that the repository's own configuration includes. */
+  includes: string[];
+  head: string | null;
+  /** The tips of all local and remote-tracking branches. */
+  tips: string[];
+  /** What every ref pointed at, tags and stashes included. */
+  known: string[];
+}
+
+const LOCATING = /^GIT_(DIR|WORK_TREE|COMMON_DIR|INDEX_FILE|OBJECT_DIRECTORY|NAMESPACE|PREFIX)$/;
+
+export function withoutLocation(env: Environment): Environment {
+  return Object.fromEntries(Object.entries(env).filter(([name]) => !LOCATING.test(name)));
+}
+
+/** Git, pinned so that a later pointer file or `core.worktree` cannot send it elsewhere. */
+export function gitFor({ root, gitDirectory, commonDirectory }: Repository): Git {
+  const pinned = { GIT_DIR: gitDirectory, GIT_COMMON_DIR: commonDirectory, GIT_WORK_TREE: root };
+  return { ...ambientGit(), cwd: root, env: { ...withoutLocation(process.env), ...pinned } };
+}
+
+/** Every ref and HEAD, by name. */
+export function refsOf(git: Git): Map<string, string> {
+  const { exitCode, stdout, stderr } = tryGit(git, ["show-ref", "--head"]);
+  if (exitCode !== 0 && exitCode !== 1) throw gitFailure("show-ref", stderr);
+  return new Map(linesOf(stdout).map((line) => line.split(" ").reverse() as [string, string]));
+}
+
+/** These calls run nothing, and must see the user's real settings. */
+function ask(git: Git, args: string[]): Buffer {
+  const { success, stdout, stderr } = Bun.spawnSync([git.program, ...args], git);
+  if (!success) throw gitFailure(args[0], stderr);
+  return stdout;
+}
+
+function includedFile(root: string, origin: string, value: string): string {
+  if (value.startsWith("~/")) return join(homedir(), value.slice(2));
+  return resolve(root, dirname(origin.replace(/^file:/, "")), value);
+}
+
+/** The settings may hold credentials, so they are kept apart from what the journal stores. */
+export function inspectRepository(root: string): { repository: Repository; settings: Setting[] } {
+  const env = { ...withoutLocation(process.env), GIT_CEILING_DIRECTORIES: dirname(root) };
+  const git = { ...ambientGit(), cwd: root, env };
+  const places = ["--absolute-git-dir", "--git-common-dir", "--git-path", "hooks"];
+  const [gitDirectory, commonDirectory, hooksDirectory, extra] = linesOf(
+    ask(git, ["rev-parse", "--path-format=absolute", ...places]),
+  );
+  if (!gitDirectory || !commonDirectory || !hooksDirectory || extra) {
+    const message =
+      "Could not locate the repository. Use git 2.31 or newer, in a path with no newline.";
+    throw new GatehouseError("CAGE_GIT_FAILED", message);
+  }
+
+  const settings: Setting[] = [];
+  const includes: string[] = [];
+  const fields = fieldsOf(ask(git, ["config", "--list", "-z", "--show-scope", "--show-origin"]));
+  for (let at = 0; at < fields.length; at += 3) {
+    const [scope, origin = "", field = ""] = fields.slice(at, at + 3);
+    const [key, value] = settingOf(field);
+    settings.push([key, value]);
+    if ((scope === "local" || scope === "worktree") && /^include(if\..*)?\.path$/.test(key)) {
+      includes.push(includedFile(root, origin, value));
+    }
+  }
+
+  const refs = refsOf(git);
+  const branches = [...refs].filter(([name]) => /^(HEAD$|refs\/(heads|remotes)\/)/.test(name));
+  const history = {
+    head: refs.get("HEAD") ?? null,
+    tips: [...new Set(branches.map(([, id]) => id))],
+    known: [...new Set(refs.values())],
+  };
+  return {
+    repository: { root, gitDirectory, commonDirectory, hooksDirectory, includes, ...history },
+    settings,
+  };
+}

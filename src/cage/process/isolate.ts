@@ -1,0 +1,116 @@
+/** `--isolate`: a mount namespace, made by bubblewrap, in which protected paths are read-only. */
+import { existsSync, realpathSync, statSync } from "node:fs";
+import { homedir } from "node:os";
+import { join } from "node:path";
+import { isWithin } from "../../protect/paths.ts";
+import { HOME_CREDENTIALS, isSecretFile } from "../../protect/secrets.ts";
+import { GatehouseError } from "../../wire/errors.ts";
+import { ancestorsOf } from "../disk/names.ts";
+import { filesBelow } from "../disk/survey.ts";
+import type { Baseline, Ground } from "../snapshot.ts";
+
+export interface Isolation {
+  /** Gatehouse's own directories. */
+  hidden: string[];
+  readOnly: string[];
+  /** Files inside `readOnly` that stay writable. */
+  writable: string[];
+  hideSecrets: boolean;
+}
+
+/** Bubblewrap takes 9,000 arguments, and a mount needs three. */
+const MAX_MOUNTS = 2500;
+const NAMESPACES = [
+  "--dev-bind",
+  "/",
+  "/",
+  "--unshare-pid",
+  "--proc",
+  "/proc",
+  "--cap-drop",
+  "ALL",
+];
+const SIGNALS = ["INT", "QUIT", "TERM", "HUP"];
+
+function unavailable(reason: string): GatehouseError {
+  return new GatehouseError("CAGE_ISOLATION_UNAVAILABLE", `Cannot isolate the command: ${reason}`);
+}
+
+/** A directory is mounted whole where any name in it would be protected. */
+function protectedMounts({ root, coverage }: Ground, baseline: Baseline): string[][] {
+  const reverts = (path: string): boolean => {
+    const match = coverage.match(path);
+    return match?.mode === "revert" && match.rule !== "out_of_scope";
+  };
+  const covered = [...baseline.entries.keys()].filter((path) => coverage.match(path)?.overridden);
+  const locked = new Set<string>();
+  const pinned = new Set<string>();
+  for (const [path, { type }] of [...baseline.entries].sort(([a], [b]) => (a < b ? -1 : 1))) {
+    const ancestors = ancestorsOf(path).filter((parent) => !isWithin(root, join(root, parent)));
+    if (!reverts(path) || ancestors.some((parent) => locked.has(parent))) continue;
+    const isWhole =
+      type === "directory" && reverts(`${path}/\0`) && !covered.some((one) => isWithin(one, path));
+    if ((type !== "file" && !isWhole) || !path.isWellFormed()) continue;
+    locked.add(path);
+    // A mount point cannot be renamed, and renaming a parent would carry the mount away.
+    for (const parent of ancestors.reverse()) pinned.add(parent);
+  }
+  const mount = (flag: string) => (path: string) => [flag, join(root, path), join(root, path)];
+  return [...["", ...pinned].map(mount("--bind")), ...[...locked].map(mount("--ro-bind"))];
+}
+
+function secretPaths({ root, coverage }: Ground): string[] {
+  const inTree = filesBelow(root, "", (directory) => coverage.enters(directory)).filter(
+    (path) => isSecretFile(path) && !/(^|\/)\.git\/config$/.test(path),
+  );
+  return [
+    ...inTree.map((path) => join(root, path)),
+    ...HOME_CREDENTIALS.map((path) => join(homedir(), path)),
+  ];
+}
+
+function hidingMounts(paths: string[]): string[][] {
+  const real = [...new Set(paths.filter(existsSync).map((path) => realpathSync(path)))];
+  return real
+    .filter((path) => !real.some((other) => other !== path && isWithin(path, other)))
+    .map((path) =>
+      statSync(path).isDirectory() ? ["--tmpfs", path] : ["--ro-bind", "/dev/null", path],
+    );
+}
+
+/** The words that go before the command. Throws unless they really start a process here. */
+export function isolationPrefix(
+  ground: Ground,
+  baseline: Baseline,
+  isolation: Isolation,
+): string[] {
+  if (process.platform !== "linux") throw unavailable("this needs Linux. Use a Linux container.");
+  const [bwrap, env] = [Bun.which("bwrap"), Bun.which("env") ?? "env"];
+  if (!bwrap) throw unavailable('bwrap is not on the PATH. Install the "bubblewrap" package.');
+  const mounts = [
+    ...protectedMounts(ground, baseline),
+    ...isolation.readOnly.map((path) => ["--ro-bind", path, path]),
+    ...isolation.writable.map((path) => ["--bind", path, path]),
+    ...hidingMounts([...isolation.hidden, ...(isolation.hideSecrets ? secretPaths(ground) : [])]),
+  ];
+  if (mounts.length > MAX_MOUNTS) {
+    throw unavailable(`it needs over ${MAX_MOUNTS} mounts. Protect directories rather than globs.`);
+  }
+  // Bubblewrap ignores signals, which would end all at once, and the command takes them as usual.
+  const prefix = [
+    ...[
+      env,
+      `--ignore-signal=${SIGNALS}`,
+      bwrap,
+      ...NAMESPACES,
+      "--die-with-parent",
+      ...mounts.flat(),
+    ],
+    ...["--chdir", process.cwd(), "--", env, `--default-signal=${SIGNALS}`, "--"],
+  ];
+  const { success, stderr } = Bun.spawnSync([...prefix, "true"]);
+  if (success) return prefix;
+  throw unavailable(
+    `${stderr.toString().trim().split("\n")[0]}\nIt needs GNU coreutils 8.31 or newer, and user namespaces. On Ubuntu, run "sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0"; a container must allow them too.`,
+  );
+}

@@ -1,0 +1,164 @@
+/**
+ * The push guard of a run. Git settings in the command's environment send every push through a
+ * remote helper, which `--no-verify` cannot skip. A pre-push hook catches an address that slips
+ * past the helper's prefix. Nothing is written to the repository.
+ */
+import { existsSync, mkdirSync, readdirSync, rmSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import type { Rules } from "../../protect/rules.ts";
+import { readEntry, sha256 } from "../disk/entry.ts";
+import { remotesIn } from "../git/remotes.ts";
+import type { Repository } from "../git/repository.ts";
+import { type Environment, type Git, gitLines, type Setting, withSettings } from "../git/run.ts";
+import type { Session } from "../session.ts";
+import { MAX_BYTES } from "../snapshot.ts";
+import { guardDirectory } from "../state/place.ts";
+import type { Refusal } from "./judge.ts";
+import { invocation, prePushLines, quote, script } from "./shell.ts";
+
+/** What the helper and the hook know of the run. */
+export interface Mandate {
+  git: string;
+  rules: Rules;
+  commonDirectory: string;
+  tips: string[];
+  /** Digests of the remotes' addresses, which may hold credentials. */
+  addresses: string[];
+}
+
+export interface PushGuard extends Disposable {
+  directory: string;
+  refusalsFile: string;
+  guarded(env: Environment): Environment;
+  refusals(): Refusal[];
+}
+
+export const FILES = { mandate: "mandate.json", settings: "config", refusals: "refusals.jsonl" };
+
+function configText(settings: Setting[]): string {
+  const quoted = (text: string): string =>
+    `"${text.replace(/["\\]/g, "\\$&").replaceAll("\n", "\\n")}"`;
+  const lines = settings.map(([key, value]) => {
+    const [, section, subsection, name] = /^([^.]+)(?:\.(.*))?\.([^.]+)$/s.exec(key) ?? [];
+    const header = subsection === undefined ? section : `${section} ${quoted(subsection)}`;
+    return `[${header}]\n\t${name} = ${quoted(value)}\n`;
+  });
+  return lines.join("");
+}
+
+/** An empty `pushInsteadOf` loses to a `pushurl`, and to any longer one of the user's. */
+function remoteSettings(git: Git, settings: Setting[], prefix: string): Setting[] {
+  const aliases = settings.filter(([key]) => /^url\..*\.pushinsteadof$/.test(key));
+  return remotesIn(settings).flatMap(({ name, urls, pushUrls }): Setting[] => {
+    if (pushUrls.length > 0) return pushUrls.map((url) => [`url.${prefix}${url}.insteadOf`, url]);
+    if (!urls.some((url) => aliases.some(([, start]) => url.startsWith(start)))) return [];
+    const resolved = gitLines(git, ["remote", "get-url", "--push", "--all", "--", name]);
+    return resolved.map((url) => [`remote.${name}.pushurl`, prefix + url]);
+  });
+}
+
+/** The repository's hooks, each reached through a script of the same name. */
+function hookScripts(
+  repository: Repository,
+  settings: Setting[],
+  guard: string,
+  prefix: string,
+): Map<string, string> {
+  // A relative hooks path is relative to whichever worktree the hook runs in.
+  const configured = settings.findLast(([key]) => key === "core.hookspath")?.[1];
+  const own = configured && !/^[~%/]/.test(configured) ? configured : repository.hooksDirectory;
+  const hook = (name: string): string => quote(`${own}/${name}`);
+  const present = existsSync(`${repository.hooksDirectory}/.`)
+    ? readdirSync(repository.hooksDirectory)
+    : [];
+  const names = present.filter((name) => /^[a-z][a-z0-9-]+$/.test(name));
+  const scripts = new Map(
+    names.map((name) => [name, script(`[ ! -x ${hook(name)} ] || exec ${hook(name)} "$@"`)]),
+  );
+  const unlessHelped = `{ [ -n "$helped" ] || ${guard}; }`;
+  return scripts.set(
+    "pre-push",
+    script(
+      `case $2 in ${prefix}*) helped=1 ;; *) helped= ;; esac`,
+      `set -- "$1" "\${2#${prefix}}"`,
+      ...prePushLines(unlessHelped, hook("pre-push")),
+    ),
+  );
+}
+
+/** The command can write to this file, so only well-formed fields are taken from it. */
+function readRefusals(directory: string): Refusal[] {
+  const texts = (value: unknown): string[] => (Array.isArray(value) ? value.map(String) : []);
+  const lines =
+    readEntry(directory, FILES.refusals, MAX_BYTES)
+      ?.bytes?.toString()
+      .split("\n")
+      .filter(Boolean) ?? [];
+  return lines.map((line) => {
+    try {
+      const { refs, paths } = JSON.parse(line);
+      return { refs: texts(refs), paths: texts(paths) };
+    } catch {
+      return { refs: [], paths: [] };
+    }
+  });
+}
+
+export function openPushGuard(
+  { charter, settings }: Session,
+  git: Git,
+  self: string[],
+): PushGuard | null {
+  const { repository, rules, id } = charter;
+  if (!repository) return null;
+  const directory = guardDirectory(id);
+  mkdirSync(directory, 0o700);
+  const at = (name: string): string => join(directory, name);
+  // A name of its own lets one cage run inside another.
+  const helper = `gatehouse-${id.slice(-4)}`;
+  const prefix = `${helper}::`;
+  const { commonDirectory, tips } = repository;
+  const addresses = remotesIn(settings).flatMap(({ urls, pushUrls }) =>
+    [...urls, ...pushUrls].map(sha256),
+  );
+  const mandate: Mandate = { git: git.program, rules, commonDirectory, tips, addresses };
+
+  const literal = commonDirectory.replace(/[*?[\\]/g, "\\$&");
+  const files = {
+    [FILES.mandate]: JSON.stringify(mandate),
+    [FILES.refusals]: "",
+    [FILES.settings]: configText([
+      [`url.${prefix}.pushInsteadOf`, ""],
+      [`protocol.${helper}.allow`, "always"],
+      [`includeIf.gitdir:${literal}.path`, at("own-config")],
+      [`includeIf.gitdir:${literal}/worktrees/.path`, at("own-config")],
+    ]),
+    "own-config": configText([
+      ["core.hooksPath", at("hooks")],
+      ...remoteSettings(git, settings, prefix),
+    ]),
+    [`bin/git-remote-${helper}`]: script(
+      invocation(self, "guard", "session-helper", "--", directory),
+    ),
+  };
+  const hooks = hookScripts(
+    repository,
+    settings,
+    invocation(self, "guard", "session-hook", "--", directory),
+    prefix,
+  );
+  for (const name of ["bin", "hooks"]) mkdirSync(at(name));
+  for (const [name, text] of Object.entries(files)) writeFileSync(at(name), text, { mode: 0o700 });
+  for (const [name, text] of hooks) writeFileSync(at(`hooks/${name}`), text, { mode: 0o700 });
+
+  return {
+    directory,
+    refusalsFile: at(FILES.refusals),
+    guarded: (env) => ({
+      ...withSettings(env, [["include.path", at(FILES.settings)]]),
+      PATH: `${at("bin")}:${env.PATH}`,
+    }),
+    refusals: () => readRefusals(directory),
+    [Symbol.dispose]: () => rmSync(directory, { recursive: true, force: true }),
+  };
+}

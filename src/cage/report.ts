@@ -1,0 +1,182 @@
+/** The report of a wrapped run. It holds names and digests, and never content. */
+import { messageOf } from "../wire/errors.ts";
+import { type Change, isViolation } from "./changes.ts";
+import { isVersion } from "./judge/history.ts";
+import type { Refusal } from "./push/judge.ts";
+import { contentOf } from "./restore.ts";
+import { describeRules } from "./rules.ts";
+import type { Recovery, Session } from "./session.ts";
+
+/** What was really in force. */
+export interface Layers {
+  restore: "live" | "at_exit" | "off";
+  push_guard: boolean;
+  reaper: boolean;
+  isolation: boolean;
+  secrets_readable: boolean;
+}
+
+export interface Halt {
+  path: string;
+  rule: string;
+  live_restores: number;
+}
+
+export interface Ending {
+  exitCode: number;
+  halt: Halt | null;
+  signal: string | null;
+  processes: { stopped: number; survivors: number };
+  contestLimit: number;
+  contested: string[];
+  /** Whether file events covered every directory. */
+  isWatched: boolean;
+}
+
+interface Facts extends Ending {
+  layers: Layers;
+  recovery: Recovery | null;
+  refusals: Refusal[];
+}
+
+interface CommittedChange {
+  commit: string;
+  path: string;
+  rule: string;
+  /** The commit holds the file as a trusted tip has it, or as the user had left it. */
+  harmless: boolean;
+}
+
+export interface Report extends ReturnType<typeof describeRules> {
+  schema: "gatehouse.cage-report.v1";
+  run: string;
+  root: string;
+  status: "ok" | "violations_reverted" | "violations_unresolved" | "halted" | "runtime_error";
+  exit_code: number;
+  command_exit_code: number;
+  layers: Layers;
+  changes: Change[];
+  commits: CommittedChange[];
+  processes: Ending["processes"];
+  watch: {
+    enabled: boolean;
+    interval_ms: number;
+    live_restores: number;
+    contested: string[];
+    contest_limit: number;
+    halt: Halt | null;
+    session_log: string;
+  };
+  push_guard: { enabled: boolean; refused_pushes: number; refusals: Refusal[] };
+  cage_config: { present: boolean; entries: number; committed: boolean };
+  overrides: string[];
+  trapped_signal: string | null;
+  recovery: Recovery | null;
+  limits: string[];
+}
+
+const EXIT_CODES = {
+  halted: 4,
+  violations_reverted: 3,
+  violations_unresolved: 3,
+  runtime_error: 2,
+};
+
+function committedChanges({ history, baseline, ground }: Session): CommittedChange[] {
+  return (history?.newTouches() ?? []).map(({ commit, path, rule, version, isOnTip }) => {
+    const content = contentOf(ground, baseline, baseline.entries.get(path));
+    return { commit, path, rule, harmless: isOnTip || isVersion(content, version) };
+  });
+}
+
+function some(paths: Iterable<string>): string {
+  const all = [...paths].map((path) => JSON.stringify(path));
+  return all.slice(0, 5).join(", ") + (all.length > 5 ? ` and ${all.length - 5} more` : "");
+}
+
+/** What this run could not see or keep. */
+export function gapsOf({ ground, record }: Session): string[] {
+  const { unreadable } = ground.survey;
+  return [
+    unreadable.size > 0 && `Could not look inside ${some(unreadable)}.`,
+    record.lost.size > 0 && `The quarantine could not keep every version of ${some(record.lost)}.`,
+  ].filter((gap) => gap !== false);
+}
+
+function limitsOf({ layers, processes, isWatched }: Facts): string[] {
+  return [
+    layers.restore === "live" &&
+      !isWatched &&
+      "Some directories could not be watched, and were only scanned.",
+    !layers.reaper &&
+      "This system cannot adopt orphans, so a background process may have survived.",
+    processes.survivors > 0 &&
+      `${processes.survivors} processes could not be stopped, and may still write.`,
+  ].filter((limit) => limit !== false);
+}
+
+export function reportOf(
+  session: Session,
+  facts: Facts,
+  options: { watch: boolean; watchIntervalMs: number },
+): Report {
+  const { charter, config, record, ground } = session;
+  const { changes } = session.warden.tally;
+  const limits = [...limitsOf(facts), ...gapsOf(session)];
+  let commits: CommittedChange[] | null = null;
+  try {
+    commits = committedChanges(session);
+  } catch (error) {
+    limits.push(`Could not examine the run's commits: ${messageOf(error)}`);
+  }
+
+  const violations = changes.filter(isViolation);
+  const statuses = {
+    halted: !!facts.halt,
+    violations_unresolved: violations.some(
+      ({ outcome }) => outcome === "revert_failed" || outcome === "detect_only",
+    ),
+    violations_reverted:
+      violations.length + facts.refusals.length > 0 || !!commits?.some(({ harmless }) => !harmless),
+    runtime_error: !commits || facts.processes.survivors > 0,
+  };
+  const status = (Object.keys(statuses) as (keyof typeof statuses)[]).find(
+    (name) => statuses[name],
+  );
+  return {
+    schema: "gatehouse.cage-report.v1",
+    run: charter.id,
+    root: ground.root,
+    status: status ?? "ok",
+    exit_code: status ? EXIT_CODES[status] : facts.exitCode,
+    command_exit_code: facts.exitCode,
+    layers: facts.layers,
+    changes,
+    commits: commits ?? [],
+    processes: facts.processes,
+    watch: {
+      enabled: options.watch,
+      interval_ms: options.watchIntervalMs,
+      live_restores: changes.reduce((sum, change) => sum + change.live_restores, 0),
+      contested: facts.contested,
+      contest_limit: facts.contestLimit,
+      halt: facts.halt,
+      session_log: record.log,
+    },
+    push_guard: {
+      enabled: facts.layers.push_guard,
+      refused_pushes: facts.refusals.length,
+      refusals: facts.refusals,
+    },
+    cage_config: {
+      present: !!config,
+      entries: config?.protect.length ?? 0,
+      committed: session.isConfigCommitted,
+    },
+    overrides: charter.rules.overrides,
+    ...describeRules(charter.rules, config),
+    trapped_signal: facts.signal,
+    recovery: facts.recovery,
+    limits,
+  };
+}

@@ -1,0 +1,175 @@
+/** `gatehouse cage -- command`: one run, from the snapshot to the report. */
+import { isatty } from "node:tty";
+import { GatehouseError } from "../wire/errors.ts";
+import { errorCode } from "./disk/directory.ts";
+import type { Environment } from "./git/run.ts";
+import { Monitor } from "./monitor.ts";
+import { commandEnvironment, RUN_VARIABLE } from "./process/environment.ts";
+import { descendants, type ProcessId, strays, terminate } from "./process/family.ts";
+import { becomeSupervisor } from "./process/libc.ts";
+import { openPushGuard } from "./push/session.ts";
+import { type Ending, type Halt, type Layers, type Report, reportOf } from "./report.ts";
+import { bestEffort, type Recovery, type Session, type SessionOptions } from "./session.ts";
+
+export interface WrapOptions extends SessionOptions {
+  watch: boolean;
+  watchIntervalMs: number;
+  contestLimit?: number;
+  isolate?: boolean;
+  hideSecrets?: boolean;
+  passEnv?: string[];
+  /** Keeps standard output for the report, and sends the command's to standard error. */
+  json?: boolean;
+}
+
+export interface Host {
+  /** The words that run this program again. */
+  self: string[];
+  /** Gatehouse's own directories. */
+  homes: string[];
+  onStart(layers: Layers): void;
+}
+
+const DEFAULT_CONTEST_LIMIT = 3;
+const ROLL_CALL_MS = 1000;
+const KILLED = 137;
+
+function notStarted(name: string, reason: string): GatehouseError {
+  const message = `Could not start ${JSON.stringify(name)} (${reason}). Check that it is executable and on the PATH.`;
+  return new GatehouseError("CAGE_SPAWN_FAILED", message);
+}
+
+/** Stops fighting over a path: by halting the run, or with a limit of 0 by leaving it until exit. */
+function umpire(
+  { warden, record }: Session,
+  limit: number,
+  onHalt: (halt: Halt) => void,
+): Set<string> {
+  const contested = new Set<string>();
+  warden.onViolation = (difference) => {
+    const { path, match } = difference;
+    const bursts = warden.tally.burstsBefore(path);
+    const isContested = bursts >= (limit || DEFAULT_CONTEST_LIMIT);
+    if (!isContested || limit > 0) warden.undo(difference, true);
+    if (!isContested || contested.has(path)) return;
+    contested.add(path);
+    const halt = { path, rule: match.rule, live_restores: bursts };
+    record.event(limit > 0 ? "halt" : "contested", halt);
+    if (limit > 0) onHalt(halt);
+  };
+  return contested;
+}
+
+/** Runs the command until it ends or must be ended, and leaves none of its processes behind. */
+async function supervise(
+  session: Session,
+  command: string[],
+  env: Environment,
+  options: WrapOptions,
+  adopts: boolean,
+): Promise<Ending> {
+  const { ground, warden, journal, charter, config } = session;
+  const interrupted = Promise.withResolvers<void>();
+  const contestLimit = options.contestLimit ?? config?.contestLimit ?? DEFAULT_CONTEST_LIMIT;
+  let halt: Halt | null = null;
+  let signal: string | null = null;
+  const contested = umpire(session, contestLimit, (reason) => {
+    halt ??= reason;
+    interrupted.resolve();
+  });
+  for (const name of ["SIGTERM", "SIGHUP", "SIGINT", "SIGQUIT"]) {
+    process.on(name, () => {
+      // A terminal sends these two to the command as well, and it is the command's to answer.
+      if (isatty(0) && (name === "SIGINT" || name === "SIGQUIT")) return;
+      signal ??= name;
+      interrupted.resolve();
+    });
+  }
+
+  const monitor = options.watch ? new Monitor(ground, warden, options.watchIntervalMs) : null;
+  let child: Bun.Subprocess;
+  try {
+    child = Bun.spawn(command, {
+      env,
+      stdio: ["inherit", options.json ? 2 : "inherit", "inherit"],
+    });
+  } catch (error) {
+    monitor?.stop();
+    journal.clear();
+    throw notStarted(command[0] ?? "", errorCode(error));
+  }
+
+  let known: ProcessId[] = [];
+  function rollCall(): ProcessId[] {
+    const marker = `${RUN_VARIABLE}=${charter.id}`;
+    const living = [...descendants(child.pid), ...(adopts ? [] : strays(known, marker))];
+    if (living.length > 0 && !Bun.deepEquals(living, known))
+      bestEffort(() => journal.saveProcesses(living));
+    known = living;
+    return living;
+  }
+  rollCall();
+  const timer = setInterval(rollCall, ROLL_CALL_MS);
+  await Promise.race([child.exited, interrupted.promise]);
+  clearInterval(timer);
+  const processes = await terminate(rollCall);
+  const exitCode = processes.survivors === 0 ? await child.exited : (child.exitCode ?? KILLED);
+  monitor?.stop();
+
+  const isWatched = monitor?.isComplete ?? false;
+  return { exitCode, halt, signal, processes, contestLimit, contested: [...contested], isWatched };
+}
+
+export async function wrap(
+  session: Session,
+  recovery: Recovery | null,
+  command: string[],
+  options: WrapOptions,
+  host: Host,
+): Promise<Report> {
+  const { charter, ground, baseline, journal, warden, record } = session;
+  const { hideSecrets = false, passEnv = [] } = options;
+  const [name = ""] = command;
+  if (!Bun.which(name)) throw notStarted(name, "ENOENT");
+
+  using guard = ground.git && openPushGuard(session, ground.git, host.self);
+  const isolates = !!options.isolate || hideSecrets;
+  const isolation = {
+    hidden: host.homes,
+    readOnly: guard ? [guard.directory] : [],
+    writable: guard ? [guard.refusalsFile] : [],
+    hideSecrets,
+  };
+  const prefix = isolates
+    ? (await import("./process/isolate.ts")).isolationPrefix(ground, baseline, isolation)
+    : [];
+  const env = commandEnvironment(process.env, charter.id, { hideSecrets, passEnv });
+  const layers: Layers = {
+    restore: !charter.restores ? "off" : options.watch ? "live" : "at_exit",
+    push_guard: !!guard,
+    reaper: becomeSupervisor(),
+    isolation: isolates,
+    secrets_readable: !hideSecrets,
+  };
+
+  journal.save(charter, baseline);
+  record.event("start", { root: ground.root, layers });
+  host.onStart(layers);
+  const ending = await supervise(
+    session,
+    [...prefix, ...command],
+    guard?.guarded(env) ?? env,
+    options,
+    layers.reaper,
+  );
+  warden.settle();
+
+  const report = reportOf(
+    session,
+    { ...ending, layers, recovery, refusals: guard?.refusals() ?? [] },
+    options,
+  );
+  record.finish(report);
+  journal.clear();
+  return report;
+}

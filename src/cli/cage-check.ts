@@ -1,0 +1,31 @@
+import { type CheckReport, checkRange } from "../cage/check.ts";
+import { tell } from "./cage-flags.ts";
+import { type Formatting, plural, print, printJson, table } from "./output.ts";
+
+type Options = Parameters<typeof checkRange>[0] & Formatting & { github?: boolean };
+
+/** Encoded so that a file's name cannot end the workflow command, or start another. */
+function annotation({ path, rule, mode, commits }: CheckReport["changes"][number]): string {
+  const file = path.replace(/[%\r\n:,]/g, encodeURIComponent);
+  const where = commits.slice(0, 5).map((commit) => commit.slice(0, 12));
+  const level = mode === "revert" ? "error" : "notice";
+  return `::${level} file=${file},title=Protected path::Under the rule ${rule}, and changed in ${where.join(", ")}`;
+}
+
+export async function check(options: Options): Promise<void> {
+  const report = await checkRange(options);
+  const rows = report.changes.map(({ mode, rule, commits, path }) => [
+    mode === "revert" ? "violation" : "noted",
+    rule,
+    commits[0]?.slice(0, 12),
+    path,
+  ]);
+  const annotations = options.github ? report.changes.map(annotation) : [];
+  const summary = [
+    `cage check: ${report.status} in ${plural(report.commits, "commit")}`,
+    ...table(rows).map((row) => `  ${row}`),
+  ];
+  if (options.json) printJson(report);
+  (options.json ? tell : print)([...summary, ...annotations]);
+  process.exitCode = report.exit_code;
+}

@@ -1,0 +1,109 @@
+import type { Command } from "commander";
+import { openSession, recover } from "../cage/session.ts";
+import { lockPlace } from "../cage/state/place.ts";
+import { type WrapOptions, wrap } from "../cage/wrap.ts";
+import { between, here, repeated, tell, withRuleFlags, withSessionFlags } from "./cage-flags.ts";
+import { recoveryLines, ring, startLines, summaryLines } from "./cage-summary.ts";
+import { whole } from "./flags.ts";
+import { homeDirectory } from "./home.ts";
+import { printJson } from "./output.ts";
+import { selfCommand } from "./self.ts";
+
+async function run(words: string[], options: WrapOptions): Promise<void> {
+  const place = here();
+  using _lock = lockPlace(place);
+  const recovery = await recover(place);
+  tell(recoveryLines(recovery));
+  const session = await openSession(place, options);
+  session.warden.tally.onEvent = ring;
+  const report = await wrap(session, recovery, words, options, {
+    self: selfCommand(),
+    homes: (["config", "data", "state"] as const).map(homeDirectory),
+    onStart: (layers) => tell(startLines(session, layers)),
+  });
+  tell(summaryLines(report));
+  if (options.json) printJson(report);
+  process.exitCode = report.exit_code;
+}
+
+/** Commander would take the first word after `--` for a subcommand, so it never sees those words. */
+function wordsAfterDashes(command: Command): string[] {
+  const words: string[] = [];
+  const parse = command.parseOptions.bind(command);
+  command.parseOptions = (args) => {
+    const dashes = args.indexOf("--");
+    if (dashes === -1 || !args[0]?.startsWith("-")) return parse(args);
+    words.push(...args.slice(dashes + 1));
+    return parse(args.slice(0, dashes));
+  };
+  return words;
+}
+
+function defineWrap(command: Command): void {
+  const words = wordsAfterDashes(command);
+  withSessionFlags(command)
+    .usage("[options] -- <command...>")
+    .option("--report-only", "restore nothing, and keep no contents")
+    .option("--no-watch", "compare once, when the command has ended")
+    .option(
+      "--contest-limit <n>",
+      "restores of one path before a halt; 0 never halts (default: 3)",
+      whole,
+    )
+    .option(
+      "--allow-override <path>",
+      "report this path rather than restore it (repeatable)",
+      repeated,
+    )
+    .option("--isolate", "make protected paths read-only, with bubblewrap")
+    .option("--hide-secrets", "isolate, hide secret files, and drop credential-like variables")
+    .option("--pass-env <name>", "a variable that --hide-secrets keeps (repeatable)", repeated)
+    .allowExcessArguments()
+    .action(async (options: WrapOptions) => {
+      if (words.length === 0 || command.args.length > 0) {
+        command.error('error: put the command after "--", as in: gatehouse cage -- sh agent.sh');
+      }
+      await run(words, options);
+    });
+}
+
+export function define(command: Command): void {
+  const subcommand = (name: string, summary: string): Command =>
+    command.command(name).description(summary);
+  const undone = (): Promise<typeof import("./cage-undone.ts")> => import("./cage-undone.ts");
+
+  withRuleFlags(subcommand("check", "judge a range of commits by the rules of its base"))
+    .requiredOption("--base <ref>", "where the range starts, such as origin/main")
+    .option("--head <ref>", "where it ends", "HEAD")
+    .option("--github", "also print GitHub Actions annotations")
+    .action(async (options) => (await import("./cage-check.ts")).check(options));
+  withSessionFlags(subcommand("watch", "ask at the terminal about each change to a protected file"))
+    .option(
+      "--decision-timeout <seconds>",
+      "how long until silence rejects",
+      between(1, 86_400),
+      20,
+    )
+    .option("--no-notify", "show no desktop notification")
+    .action(async (options) => (await import("./cage-watch.ts")).watch(options));
+  subcommand("suggest", "propose entries for .cage.yaml")
+    .option("--json", "print JSON")
+    .option("--write", "save them as .cage.yaml.suggested")
+    .option("--force", "replace that file if it exists")
+    .action(async (options) => (await import("./cage-suggest.ts")).run(options));
+  subcommand("log", "list this repository's runs")
+    .option("--json", "print JSON")
+    .action(async (options) => (await undone()).log(options));
+  subcommand("diff", "show what a run undid")
+    .argument("[path...]", "only these files or directories")
+    .option("--run <id>", "which run (default: the latest that undid them)")
+    .option("--show-secrets", "also show files that may hold secrets")
+    .action(async (paths, options) => (await undone()).diff(paths, options));
+  subcommand("accept", "put back what a run undid")
+    .argument("<path...>", "files or directories")
+    .option("--run <id>", "which run (default: the latest that undid them)")
+    .option("--pick <n>", "which version, as diff numbers them (default: the latest)", whole)
+    .action(async (paths, options) => (await undone()).putBack(paths, options));
+  // Last, since subcommands inherit some of their parent's settings.
+  defineWrap(command);
+}
