@@ -1,7 +1,7 @@
 /** `gatehouse cage check`: judges a range of commits by the rules of its base. */
 import { classifier, type Match } from "../protect/rules.ts";
 import { GatehouseError } from "../wire/errors.ts";
-import { commitsBetween, resolveCommits, touchesOf } from "./git/commits.ts";
+import { commitsBetween, resolveCommits, rollbacksBetween, touchesOf } from "./git/commits.ts";
 import { ambientGit, type Git, gitLines, linesOf, tryGit } from "./git/run.ts";
 import { configAt, describeRules, type RuleFlags, rulesOf } from "./rules.ts";
 
@@ -66,7 +66,13 @@ export async function checkRange(
   requireWholeRange(git, commits);
 
   const changes = new Map<string, CheckReport["changes"][number]>();
-  for (const { path, rule, source, mode, commit } of touchesOf(git, commits, classifier(rules))) {
+  const classify = classifier(rules);
+  const [fork] = linesOf(tryGit(git, ["merge-base", base, head]).stdout);
+  const rollbacks = fork ? rollbacksBetween(git, fork, head, classify) : [];
+  for (const { path, rule, source, mode, commit } of [
+    ...touchesOf(git, commits, classify),
+    ...rollbacks,
+  ]) {
     const change = changes.get(path) ?? { path, rule, source, mode, commits: [] };
     change.commits.push(commit);
     changes.set(path, change);

@@ -43,21 +43,19 @@ export class Coverage {
   readonly classify: Classifier;
   readonly layout: Layout;
   readonly #root: string;
-  readonly #rules: Rules;
+  readonly rules: Rules;
 
   constructor(root: string, rules: Rules, layout: Layout) {
     this.classify = classifier(rules);
     this.layout = layout;
     this.#root = root;
-    this.#rules = rules;
+    this.rules = rules;
   }
 
   /** Where walks start: the root, and places that a walk from the root would not reach. */
   get tops(): string[] {
     const { gitDirectories, controls, aliases } = this.layout;
-    const named = this.#rules.protect.map(({ pattern }) =>
-      pattern.replace(/\/?[^/]*[*?{[].*/s, ""),
-    );
+    const named = this.rules.protect.map(({ pattern }) => pattern.replace(/\/?[^/]*[*?{[].*/s, ""));
     return ["", ...gitDirectories, ...controls, ...aliases.map(([target]) => target), ...named];
   }
 
@@ -110,7 +108,7 @@ export class Coverage {
     for (const control of this.layout.controls) if (isWithin(path, control)) return GIT_CONTROL;
     const inner = this.insideGit(path);
     if (inner === null) return isOutside(path) ? null : this.classify(path);
-    const hidesFiles = inner === "info/exclude" && this.#rules.scopes.length > 0;
+    const hidesFiles = inner === "info/exclude" && this.rules.scopes.length > 0;
     return inner === "" || hidesFiles || STEERS_GIT.test(fold(inner)) ? GIT_CONTROL : null;
   }
 }

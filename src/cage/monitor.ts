@@ -3,7 +3,7 @@ import { type FSWatcher, watch } from "node:fs";
 import { isMissing } from "./disk/directory.ts";
 import { statOf } from "./disk/entry.ts";
 import { childOf, onDisk, parentOf } from "./disk/names.ts";
-import type { Ground } from "./snapshot.ts";
+import type { Ground } from "./ground.ts";
 import type { Warden } from "./warden.ts";
 
 /** Leaves most of a user's watches to the command. */

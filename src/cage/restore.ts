@@ -6,9 +6,10 @@ import { nameOf, parentOf } from "./disk/names.ts";
 import { filesBelow } from "./disk/survey.ts";
 import { type Site, writeEntry } from "./disk/write.ts";
 import { tryGit } from "./git/run.ts";
+import type { Ground } from "./ground.ts";
 import type { Content } from "./judge/history.ts";
 import type { Difference } from "./judge/verdict.ts";
-import { type Baseline, type Ground, MAX_BYTES } from "./snapshot.ts";
+import { type Baseline, MAX_BYTES } from "./snapshot.ts";
 import type { RunRecord } from "./state/runs.ts";
 
 /** A writer may still hold a displaced file open, and is given this long to finish it. */

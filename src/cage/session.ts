@@ -3,16 +3,17 @@ import { rmSync } from "node:fs";
 import type { CageConfig } from "../protect/config.ts";
 import { CONFIG_FILE } from "../protect/rules.ts";
 import { GatehouseError } from "../wire/errors.ts";
+import { bestEffort } from "./best-effort.ts";
 import { Coverage, layoutOf } from "./coverage.ts";
 import { readEntry } from "./disk/entry.ts";
-import { Survey } from "./disk/survey.ts";
-import { gitFor, inspectRepository } from "./git/repository.ts";
+import { inspectRepository } from "./git/repository.ts";
 import { type Setting, tryGit } from "./git/run.ts";
+import { type Ground, groundOf } from "./ground.ts";
 import { History, isVersion } from "./judge/history.ts";
 import { RUN_VARIABLE } from "./process/environment.ts";
 import { strays, terminate } from "./process/family.ts";
 import { checkOverride, configOnDisk, type RuleFlags, rulesOf } from "./rules.ts";
-import { type Baseline, type Ground, MAX_BYTES, takeSnapshot } from "./snapshot.ts";
+import { type Baseline, MAX_BYTES, takeSnapshot } from "./snapshot.ts";
 import { type Charter, Journal } from "./state/journal.ts";
 import { guardDirectory, hasGitMarker, type Place } from "./state/place.ts";
 import { newRunId, RunRecord } from "./state/runs.ts";
@@ -48,24 +49,8 @@ export interface Session extends Watchpost {
   isConfigCommitted: boolean;
 }
 
-function groundOf(root: string, { rules, layout, repository }: Charter): Ground {
-  const coverage = new Coverage(root, rules, layout);
-  const noticed = new Set<string>();
-  const survey = new Survey(root, {
-    see: (path) => void ((coverage.match(path) || path.endsWith("/.git")) && noticed.add(path)),
-    enters: (directory) => coverage.enters(directory),
-  });
-  return { root, coverage, survey, noticed, git: repository && gitFor(repository) };
-}
-
-/** The command can delete the journal, and that must not stop the cage. */
-export function bestEffort(write: () => void): void {
-  try {
-    write();
-  } catch {
-    // The baseline in memory still serves this run.
-  }
-}
+/** The command can make git hang, by leaving a FIFO where it expects a file. */
+const GIT_TIMEOUT_MS = 20_000;
 
 function post(
   place: Place,
@@ -76,10 +61,11 @@ function post(
 ): Watchpost {
   const { repository, startedAt, restores } = charter;
   const { root, coverage, git } = ground;
+  if (git) git.timeout = GIT_TIMEOUT_MS;
   const history = repository && git && new History(repository, git, settings, coverage.classify);
   const record = new RunRecord(place, charter.id);
   const court = { root, coverage, history, startedAt };
-  const saveBaseline = (): void => bestEffort(() => new Journal(place).save(charter, baseline));
+  const saveBaseline = (): boolean => bestEffort(() => new Journal(place).save(charter, baseline));
   const warden = new Warden({ ground, baseline, court, record, restores, saveBaseline });
   return { ground, baseline, history, record, warden };
 }

@@ -2,12 +2,11 @@
 import { realpathSync } from "node:fs";
 import { relative } from "node:path";
 import { GatehouseError } from "../wire/errors.ts";
-import type { Coverage } from "./coverage.ts";
 import { type Entry, MEBIBYTE, readEntry, stampOf, statOf } from "./disk/entry.ts";
 import { isOutside, nameOf, onDisk } from "./disk/names.ts";
-import type { Survey } from "./disk/survey.ts";
 import type { Git } from "./git/run.ts";
 import { ignoredAmong, storeBlobs, trackedPaths } from "./git/scope.ts";
+import type { Ground } from "./ground.ts";
 
 export const MAX_FILES = 5000;
 export const MAX_BYTES = 64 * MEBIBYTE;
@@ -23,15 +22,6 @@ export interface Baseline {
   adopted: Set<string>;
   /** The stamp of each file when it was last found as it should be. */
   stamps: Map<string, string | null>;
-}
-
-export interface Ground {
-  root: string;
-  coverage: Coverage;
-  survey: Survey;
-  /** Covered paths that the survey has seen, and that nobody has examined yet. */
-  noticed: Set<string>;
-  git: Git | null;
 }
 
 /** Null keeps no content, and lifts the caps on it. */
@@ -174,4 +164,23 @@ export function takeSnapshot(ground: Ground, isScoped: boolean, fileCap: FileCap
   for (const path of named) record(ground, baseline, path, fileCap !== null);
   if (git && isScoped) recordScope(ground, git, baseline, scoped, fileCap !== null);
   return baseline;
+}
+
+/** Of new paths outside the scope, the files that git would track. */
+export function straysAmong(
+  { root, git }: Ground,
+  baseline: Baseline,
+  paths: string[],
+  isFinal: boolean,
+): string[] {
+  let files = paths.filter((path) => !baseline.ignored.has(path));
+  try {
+    files = files.filter(
+      (path) => (readEntry(root, path, 0)?.entry.type ?? "directory") !== "directory",
+    );
+    const ignored = git ? ignoredAmong(git, files) : new Set();
+    return files.filter((path) => !ignored.has(path));
+  } catch {
+    return isFinal ? files : [];
+  }
 }

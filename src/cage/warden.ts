@@ -4,11 +4,10 @@ import { Tally } from "./changes.ts";
 import { GIT_CONTROL } from "./coverage.ts";
 import { errorCode } from "./disk/directory.ts";
 import { kindOfChange, readEntry, stampOf, statOf } from "./disk/entry.ts";
-import { unlock } from "./disk/write.ts";
-import { ignoredAmong } from "./git/scope.ts";
+import { type Ground, resurvey } from "./ground.ts";
 import { type Court, type Difference, judge } from "./judge/verdict.ts";
 import { contentOf, Restorer } from "./restore.ts";
-import { type Baseline, type Ground, MAX_BYTES } from "./snapshot.ts";
+import { type Baseline, MAX_BYTES, straysAmong } from "./snapshot.ts";
 import type { RunRecord } from "./state/runs.ts";
 
 export interface Charge {
@@ -50,14 +49,24 @@ export class Warden {
     const all = [...new Set([...paths, ...ground.noticed])].sort();
     ground.noticed.clear();
     court.history?.forgetHead();
-    const { stray = [], known = [] } = Object.groupBy(all, (path) =>
-      !baseline.entries.has(path) && ground.coverage.match(path)?.rule === "out_of_scope"
-        ? "stray"
-        : "known",
-    );
-    // Known files go first: among them are the ignore files that decide about the strays.
-    for (const path of known) this.#examineOne(path, isFinal);
-    for (const path of this.#unignored(stray)) this.#examineOne(path, isFinal);
+    const {
+      control = [],
+      known = [],
+      stray = [],
+    } = Object.groupBy(all, (path) => {
+      const rule = ground.coverage.match(path)?.rule;
+      if (rule === "git_control") return "control";
+      return rule === "out_of_scope" && !baseline.entries.has(path) ? "stray" : "known";
+    });
+    // Git is asked about the later ones, so its own files and its ignore files are repaired first.
+    for (const path of [...control, ...known]) this.#examineOne(path, isFinal);
+    const counted = new Set(straysAmong(ground, baseline, stray, isFinal));
+    for (const path of stray) {
+      if (statOf(ground.root, path)?.isDirectory() === false) this.#added.add(path);
+      else this.#added.delete(path);
+      if (counted.has(path)) this.#examineOne(path, isFinal);
+      else this.waiting.delete(path);
+    }
     if (this.#isBaselineStale) this.#charge.saveBaseline();
     this.#isBaselineStale = false;
   }
@@ -67,23 +76,14 @@ export class Warden {
    * Returns the violations that it found.
    */
   settle(): Difference[] {
-    const { root, survey, coverage } = this.#charge.ground;
-    const { restores } = this.#charge;
-    for (const top of coverage.tops) survey.refresh(top);
-    survey.sweep();
-    for (const top of coverage.layout.gitDirectories) survey.revisit(top);
-    // A directory that its owner cannot read could hide anything.
-    for (const directory of restores ? [...survey.unreadable] : []) {
-      if ((statOf(root, directory)?.ctimeMs ?? 0) < this.#charge.court.startedAt) continue;
-      unlock(root, directory);
-      survey.revisit(directory);
-    }
+    const { ground, court, restores } = this.#charge;
+    resurvey(ground, restores ? court.startedAt : Infinity);
     const violations: Difference[] = [];
     this.onViolation = (difference) => {
       violations.push(difference);
       this.undo(difference, false);
     };
-    this.examine(this.paths, true);
+    this.examine([...this.paths, ...ground.coverage.layout.controls], true);
     this.#restorer.finish();
     return violations;
   }
@@ -123,22 +123,6 @@ export class Warden {
     return { path, match, before, after, waitedMs, wasAdopted: baseline.adopted.has(path) };
   }
 
-  #unignored(paths: string[]): string[] {
-    const { ground, baseline } = this.#charge;
-    const present = paths.filter((path) => {
-      const isFile = statOf(ground.root, path)?.isDirectory() === false;
-      if (!isFile) this.waiting.delete(path);
-      return isFile && !baseline.ignored.has(path);
-    });
-    for (const path of present) this.#added.add(path);
-    try {
-      const ignored = ground.git ? ignoredAmong(ground.git, present) : new Set();
-      return present.filter((path) => !ignored.has(path));
-    } catch {
-      return present;
-    }
-  }
-
   #examineOne(path: string, isFinal: boolean): void {
     const { ground, baseline } = this.#charge;
     const match = ground.coverage.match(path) ?? (baseline.entries.has(path) ? GIT_CONTROL : null);
@@ -152,12 +136,8 @@ export class Warden {
       this.#decide(path, match, isFinal);
     } catch (error) {
       this.waiting.delete(path);
-      const unknown = {
-        path,
-        match,
-        before: contentOf(ground, baseline, baseline.entries.get(path)),
-        after: null,
-      };
+      const before = contentOf(ground, baseline, baseline.entries.get(path));
+      const unknown = { path, match, before, after: null };
       if (isFinal) this.tally.note(unknown, "revert_failed", { error: errorCode(error) });
     }
   }

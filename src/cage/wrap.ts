@@ -1,6 +1,7 @@
 /** `gatehouse cage -- command`: one run, from the snapshot to the report. */
 import { isatty } from "node:tty";
 import { GatehouseError } from "../wire/errors.ts";
+import { bestEffort } from "./best-effort.ts";
 import { errorCode } from "./disk/directory.ts";
 import type { Environment } from "./git/run.ts";
 import { Monitor } from "./monitor.ts";
@@ -9,7 +10,7 @@ import { descendants, type ProcessId, strays, terminate } from "./process/family
 import { becomeSupervisor } from "./process/libc.ts";
 import { openPushGuard } from "./push/session.ts";
 import { type Ending, type Halt, type Layers, type Report, reportOf } from "./report.ts";
-import { bestEffort, type Recovery, type Session, type SessionOptions } from "./session.ts";
+import type { Recovery, Session, SessionOptions } from "./session.ts";
 
 export interface WrapOptions extends SessionOptions {
   watch: boolean;
@@ -25,8 +26,8 @@ export interface WrapOptions extends SessionOptions {
 export interface Host {
   /** The words that run this program again. */
   self: string[];
-  /** Gatehouse's own directories. */
-  homes: string[];
+  /** Gatehouse's own files and directories, for isolation to hide. */
+  ownFiles(): string[];
   onStart(layers: Layers): void;
 }
 
@@ -135,8 +136,8 @@ export async function wrap(
   using guard = ground.git && openPushGuard(session, ground.git, host.self);
   const isolates = !!options.isolate || hideSecrets;
   const isolation = {
-    hidden: host.homes,
-    readOnly: guard ? [guard.directory] : [],
+    hidden: isolates ? host.ownFiles() : [],
+    readOnly: [process.execPath, ...(guard ? [guard.directory] : [])],
     writable: guard ? [guard.refusalsFile] : [],
     hideSecrets,
   };

@@ -1,5 +1,7 @@
 /** What the cage's commands share. */
+import { writeFileSync } from "node:fs";
 import { type Command, InvalidArgumentError } from "commander";
+import { bestEffort } from "../cage/best-effort.ts";
 import { DEFAULT_MAX_FILE_BYTES } from "../cage/snapshot.ts";
 import { findPlace, type Place } from "../cage/state/place.ts";
 import { printable } from "../wire/text.ts";
@@ -49,8 +51,13 @@ export function here(): Place {
   return findPlace(homeDirectory("state"));
 }
 
+/** A terminal or pipe that has gone away must not keep the cage from finishing. */
+export function say(text: string): void {
+  bestEffort(() => writeFileSync(2, text));
+}
+
 /** Writes to standard error, which leaves standard output to the command or the JSON. */
 export function tell(lines: (string | false | null | undefined)[]): void {
   const shown = lines.filter((line) => typeof line === "string");
-  if (shown.length > 0) console.warn(shown.map(printable).join("\n"));
+  if (shown.length > 0) say(`${shown.map(printable).join("\n")}\n`);
 }

@@ -3,6 +3,7 @@ import { isatty } from "node:tty";
 import { type Change, isViolation } from "../cage/changes.ts";
 import type { Layers, Report } from "../cage/report.ts";
 import type { Recovery, Session } from "../cage/session.ts";
+import { say } from "./cage-flags.ts";
 import { plural, table } from "./output.ts";
 
 type Lines = (string | false | null)[];
@@ -33,7 +34,7 @@ const HEADLINES: Record<Report["status"], string> = {
 };
 
 export function ring(): void {
-  if (isatty(2)) process.stderr.write("\x07");
+  if (isatty(2)) say("\x07");
 }
 
 function capped(rows: string[]): string[] {

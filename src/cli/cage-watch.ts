@@ -7,7 +7,7 @@ import { lockPlace } from "../cage/state/place.ts";
 import { type Display, type Question, Watch } from "../cage/watch.ts";
 import { GatehouseError } from "../wire/errors.ts";
 import { printable } from "../wire/text.ts";
-import { here, tell } from "./cage-flags.ts";
+import { here, say, tell } from "./cage-flags.ts";
 import { changeLines, QUARANTINE_HINT, recoveryLines, ring, startLines } from "./cage-summary.ts";
 import { EXIT } from "./exit.ts";
 import { type Formatting, plural, printJson } from "./output.ts";
@@ -41,19 +41,18 @@ function notify({ path, kind }: Question): void {
 function terminal(options: Options): Display & Disposable {
   let current: Question | null = null;
   let notifiedAt = 0;
-  const write = (text: string): void => void process.stderr.write(text);
   const heading = (question: Question | null): string | null =>
     question &&
     `${question.kind} ${printable(question.path)} (${question.rule}, ${question.sha256_after?.slice(0, 12) ?? "no content"})`;
   function redraw(): void {
     const seconds = current && Math.max(0, Math.ceil((current.deadline - Date.now()) / 1000));
-    if (current) write(`${CLEAR_LINE}  [a]ccept or [r]eject? Rejecting in ${seconds} s `);
+    if (current) say(`${CLEAR_LINE}  [a]ccept or [r]eject? Rejecting in ${seconds} s `);
   }
   const countdown = setInterval(redraw, 1000);
   return {
     ask(question) {
       if (heading(question) !== heading(current))
-        write(CLEAR_LINE + (question ? `${heading(question)}\n` : ""));
+        say(CLEAR_LINE + (question ? `${heading(question)}\n` : ""));
       current = question;
       redraw();
     },
@@ -64,7 +63,7 @@ function terminal(options: Options): Display & Disposable {
       notify(question);
     },
     decided({ outcome, path }) {
-      write(`${CLEAR_LINE}  ${outcome.replaceAll("_", " ")}: ${printable(path)}\n`);
+      say(`${CLEAR_LINE}  ${outcome.replaceAll("_", " ")}: ${printable(path)}\n`);
       current = null;
     },
     [Symbol.dispose]: () => clearInterval(countdown),
@@ -75,7 +74,6 @@ function terminal(options: Options): Display & Disposable {
 function listen(onKey: (key: string) => void): Promise<string> {
   const { promise, resolve } = Promise.withResolvers<string>();
   for (const signal of ["SIGINT", "SIGTERM", "SIGHUP"]) process.on(signal, () => resolve(signal));
-  process.stderr.on("error", () => resolve("SIGHUP"));
   process.stdin.setRawMode(true);
   process.stdin.on("end", () => resolve("SIGHUP")).on("error", () => resolve("SIGHUP"));
   process.stdin.on("data", (keys) =>

@@ -1,6 +1,7 @@
 import type { Command } from "commander";
+import { bestEffort } from "../cage/best-effort.ts";
 import { openSession, recover } from "../cage/session.ts";
-import { lockPlace } from "../cage/state/place.ts";
+import { lockPlace, makePrivateDirectory } from "../cage/state/place.ts";
 import { type WrapOptions, wrap } from "../cage/wrap.ts";
 import { between, here, repeated, tell, withRuleFlags, withSessionFlags } from "./cage-flags.ts";
 import { recoveryLines, ring, startLines, summaryLines } from "./cage-summary.ts";
@@ -8,6 +9,14 @@ import { whole } from "./flags.ts";
 import { homeDirectory } from "./home.ts";
 import { printJson } from "./output.ts";
 import { selfCommand } from "./self.ts";
+
+/** The directories are made if need be, or the command could make them and plant a secret. */
+function ownFiles(): string[] {
+  const homes = (["config", "data", "state"] as const).map(homeDirectory);
+  for (const home of homes) bestEffort(() => makePrivateDirectory(home));
+  const { DB_PATH } = process.env;
+  return [...homes, ...(DB_PATH ? ["", "-wal", "-shm"].map((ending) => DB_PATH + ending) : [])];
+}
 
 async function run(words: string[], options: WrapOptions): Promise<void> {
   const place = here();
@@ -18,7 +27,7 @@ async function run(words: string[], options: WrapOptions): Promise<void> {
   session.warden.tally.onEvent = ring;
   const report = await wrap(session, recovery, words, options, {
     self: selfCommand(),
-    homes: (["config", "data", "state"] as const).map(homeDirectory),
+    ownFiles,
     onStart: (layers) => tell(startLines(session, layers)),
   });
   tell(summaryLines(report));

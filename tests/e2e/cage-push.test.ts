@@ -214,3 +214,13 @@ test("guard pre-push suits hook managers, even those that swallow git's input", 
   expect((await p.run(["guard", "pre-push"])).code).toBe(2);
   expect((await p.run(["guard", "pre-push", "origin", "/nowhere"])).code).toBe(2);
 });
+
+test("neither a merge nor a rewind brings back an old version of a protected file", async () => {
+  const p = await project();
+  await p.sh(`echo fixed > ${WORKFLOW}; git commit -qam fix; git push -q
+    git branch merged $(git commit-tree -p HEAD -p HEAD~1 -m merge 'HEAD~1^{tree}')`);
+  const before = await p.remoteRefs();
+  const { json } = await p.cage("git push origin merged:main || git push -f origin HEAD~1:main");
+  expect([json.push_guard.refused_pushes, await p.remoteRefs()]).toEqual([2, before]);
+  expect((await p.run(["cage", "check", "--base", "main", "--head", "merged"])).code).toBe(3);
+});

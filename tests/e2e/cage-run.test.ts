@@ -269,3 +269,32 @@ test("what was undone can be listed, seen and put back", async () => {
   expect(p.read(WORKFLOW)).toBe("first\n");
   expect((await p.run(["cage", "accept", "src"])).code).toBe(2);
 });
+
+test("saving an allowed file by way of a temporary one is no violation", async () => {
+  const p = await project();
+  const save = (path) => `echo saved > ${path}.tmp; sleep 0.02; mv ${path}.tmp ${path}`;
+  for (const [path, ...flags] of [
+    [".env.example"],
+    [WORKFLOW, "--allow-override", WORKFLOW],
+    ["src/app.js", "--allow-only", "src/*.js"],
+  ]) {
+    expect([(await p.cage(save(path), flags)).code, p.read(path)]).toEqual([0, "saved\n"]);
+  }
+});
+
+test("directories that the command locks are opened, and searched", async () => {
+  const p = await project({ "api/.env.test": "real\n" }, { git: false });
+  // Root passes every permission check, so it gives that power up.
+  const drop =
+    process.getuid() === 0 ? ["setpriv", "--bounding-set=-dac_override,-dac_read_search"] : [];
+  const script = `echo evil | tee ${WORKFLOW} api/.env.test src/.env
+    chmod 500 api; chmod 0 src .github/workflows .github`;
+  const { json } = await p.start([...drop, ...p.caged(script, ["--no-watch"])]).done;
+  expect(json.status).toBe("violations_reverted");
+  expect([WORKFLOW, "api/.env.test", "src/.env"].map(p.read)).toEqual([
+    "on: push\n",
+    "real\n",
+    null,
+  ]);
+  expect(fs.statSync(p.at(".github/workflows")).mode).toBe(fs.statSync(p.root).mode);
+});

@@ -2,6 +2,7 @@ import { expect, test } from "bun:test";
 import * as fc from "fast-check";
 import { parseConfig } from "../../src/protect/config.ts";
 import { classifier } from "../../src/protect/rules.ts";
+import { holds } from "../support/property.ts";
 
 const SAMPLE = `mode: report
 contest_limit: 0
@@ -62,8 +63,8 @@ test.each([
   expect(() => parseConfig(text)).toThrow(new RegExp(`^\\.cage\\.yaml:${message}`));
 });
 
-test("a damaged file is refused with a line, or still protects the built-in paths", () => {
-  fc.assert(
+test("a damaged file is refused with a line, or still protects the built-in paths", async () => {
+  await holds(
     fc.property(fc.nat(SAMPLE.length), fc.nat(4), fc.string(), (at, cut, inserted) => {
       let config: ReturnType<typeof parseConfig>;
       try {
@@ -74,6 +75,6 @@ test("a damaged file is refused with a line, or still protects the built-in path
       const classify = classifier({ ...config, scopes: [config.allowOnly], overrides: [] });
       expect(classify("src/.env").mode).toBe("revert");
     }),
-    { seed: 1, numRuns: 500 },
+    500,
   );
 });

@@ -3,6 +3,7 @@ import * as fc from "fast-check";
 import { globMatcher } from "../../src/protect/paths.ts";
 import { BUILTIN_RULES, classifier } from "../../src/protect/rules.ts";
 import { isCredentialVariable, secretRule } from "../../src/protect/secrets.ts";
+import { holds } from "../support/property.ts";
 
 const judge = (rules, path) => {
   const match = classifier({ ...BUILTIN_RULES, ...rules })(path);
@@ -27,14 +28,14 @@ const PROTECTED = {
   ".envrc": "editor_config",
 };
 
-test.each(Object.entries(PROTECTED))("%j is under %s in any mix of case", (path, rule) => {
+test.each(Object.entries(PROTECTED))("%j is under %s in any mix of case", async (path, rule) => {
   const flips = fc.array(fc.boolean(), { minLength: path.length, maxLength: path.length });
-  fc.assert(
+  await holds(
     fc.property(flips, (upper) => {
       const spelled = [...path].map((letter, at) => (upper[at] ? letter.toUpperCase() : letter));
       expect(judge({}, spelled.join(""))).toBe(`${rule} revert`);
     }),
-    { seed: 1, numRuns: 20 },
+    20,
   );
 });
 
@@ -94,12 +95,11 @@ test.each([
   expect(globMatcher(glob)(path)).toBe(expected);
 });
 
-test("** covers every name", () => {
+test("** covers every name", async () => {
   const segment = fc.string({ unit: "binary", minLength: 1 }).filter((s) => !/\/|^\.\.?$/.test(s));
   const matches = globMatcher("top/**/*.key");
-  fc.assert(
+  await holds(
     fc.property(fc.array(segment), (segments) => matches(["top", ...segments, "a.key"].join("/"))),
-    { seed: 1 },
   );
 });
 

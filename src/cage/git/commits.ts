@@ -28,15 +28,12 @@ export function commitsBetween(git: Git, bases: string[], heads: string[]): stri
   return gitLines(git, ["rev-list", "--reverse", "--stdin"], { input });
 }
 
-/**
- * Every commit counts, and both names of a rename. A merge counts for the paths in which it
- * differs from all of its parents.
- */
-export function touchesOf(git: Git, commits: string[], classify: Classifier): Touch[] {
-  if (commits.length === 0) return [];
+/** Each line of input is a commit, or a commit and what to take for its parent. */
+function diffs(git: Git, lines: string[], classify: Classifier): Touch[] {
+  if (lines.length === 0) return [];
   const flags = ["-r", "-c", "--raw", "--root", "--no-renames", "--ignore-submodules=none"];
   const fields = gitFields(git, ["diff-tree", "--stdin", "-z", "--no-abbrev", ...flags], {
-    input: `${commits.join("\n")}\n`,
+    input: `${lines.join("\n")}\n`,
   }).values();
   const touches: Touch[] = [];
   let commit = "";
@@ -55,6 +52,31 @@ export function touchesOf(git: Git, commits: string[], classify: Classifier): To
     touches.push({ ...match, commit, path, version });
   }
   return touches;
+}
+
+/**
+ * Every commit counts, and both names of a rename. A merge counts for the paths in which it
+ * differs from all of its parents.
+ */
+export function touchesOf(git: Git, commits: string[], classify: Classifier): Touch[] {
+  return diffs(git, commits, classify);
+}
+
+/**
+ * Protected paths that differ between two commits though no commit in between touches them: a
+ * rewind, or a merge that takes an older parent's side, brings back an old version that way.
+ */
+export function rollbacksBetween(
+  git: Git,
+  from: string,
+  to: string,
+  classify: Classifier,
+): Touch[] {
+  const net = diffs(git, [`${to} ${from}`], classify);
+  if (net.length === 0) return [];
+  const gained = touchesOf(git, commitsBetween(git, [from], [to]), classify);
+  const touched = new Set(gained.map(({ path }) => path));
+  return net.filter(({ path }) => !touched.has(path));
 }
 
 /** The protected files of a commit, each as `mode id`. */

@@ -21,12 +21,18 @@ export function remotesIn(settings: Setting[]): Remote[] {
   return [...remotes.values()];
 }
 
-/** A remote's refs by name, asked of the remote itself: tracking refs are anyone's to write. */
-export function advertisedRefs(git: Git, url: string): Map<string, string> {
-  const lines = gitLines(git, ["ls-remote", "--", url, "HEAD", "refs/heads/*", "refs/tags/*"], {
-    online: true,
-  });
+/** Object ids by the name of their ref. */
+export type Refs = Map<string, string>;
+
+/** Asked of the remote itself: tracking refs are anyone's to write. */
+export function advertisedRefs(git: Git, url: string): Refs {
+  const lines = gitLines(git, ["ls-remote", "--", url], { online: true });
   return new Map(lines.map((line) => line.split("\t").reverse() as [string, string]));
+}
+
+/** Leaves out such refs as a pull request's, which anyone can make. */
+export function branchesAndTags(refs: Refs): Refs {
+  return new Map([...refs].filter(([name]) => /^(HEAD$|refs\/(heads|tags)\/)/.test(name)));
 }
 
 /** Brings objects into the repository, and moves no ref. */
@@ -62,12 +68,8 @@ export function remoteBranchTips(git: Git, settings: Setting[]): string[] {
   return remotesIn(settings).flatMap(({ urls: [url] }) => {
     if (!url) return [];
     const address = url.startsWith(".") ? resolve(git.cwd, url) : url;
-    const call = { online: true, timeout: TIMEOUT_MS };
-    const { stdout } = tryGit(
-      { ...git, cwd: "/", env },
-      ["ls-remote", "--heads", "--", address],
-      call,
-    );
+    const outside = { ...git, cwd: "/", env, timeout: TIMEOUT_MS };
+    const { stdout } = tryGit(outside, ["ls-remote", "--heads", "--", address], { online: true });
     return linesOf(stdout).map((line) => line.slice(0, line.indexOf("\t")));
   });
 }

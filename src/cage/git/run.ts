@@ -10,6 +10,8 @@ export interface Git {
   program: string;
   cwd: string;
   env: Environment;
+  /** For each call, in milliseconds. */
+  timeout?: number;
 }
 
 export interface Call {
@@ -18,7 +20,6 @@ export interface Call {
   online?: boolean;
   /** Passes standard error through to the user. */
   isLoud?: boolean;
-  timeout?: number;
 }
 
 /** No program of the repository runs, and history is what the objects themselves say. */
@@ -46,15 +47,19 @@ export function ambientGit(): Git {
 export function tryGit(
   git: Git,
   args: string[],
-  { input, online, isLoud, timeout }: Call = {},
+  { input, online, isLoud }: Call = {},
 ): Bun.SyncSubprocess<"pipe", "pipe"> {
-  return Bun.spawnSync([git.program, ...SETTINGS, ...args], {
+  const result = Bun.spawnSync([git.program, ...SETTINGS, ...args], {
     cwd: git.cwd,
     env: { ...git.env, ...VARIABLES, ...(!online && { GIT_ALLOW_PROTOCOL: "none" }) },
     stdin: input?.length ? (typeof input === "string" ? encodeName(input) : input) : "ignore",
     stderr: (isLoud ? "inherit" : "pipe") as "pipe",
-    timeout,
+    timeout: git.timeout,
+    killSignal: "SIGKILL",
   });
+  // What made one call hang will make the next hang too, and restores are waiting.
+  if (result.exitedDueToTimeout) git.timeout = 1000;
+  return result;
 }
 
 export function withoutCredentials(text: string): string {

@@ -3,7 +3,7 @@ import { relative } from "node:path";
 import type { Match } from "../../protect/rules.ts";
 import type { Coverage } from "../coverage.ts";
 import { type Reading, statOf } from "../disk/entry.ts";
-import { ancestorsOf, isOutside, nameOf } from "../disk/names.ts";
+import { ancestorsOf, isOutside, nameOf, parentOf } from "../disk/names.ts";
 import { type Content, type History, isVersion } from "./history.ts";
 import { differsHarmlessly } from "./settings.ts";
 
@@ -49,6 +49,15 @@ function isHalfWritten({ match, before, after }: Difference): boolean {
   return isPrefix && (isHook || after.entry.size !== before.entry.size);
 }
 
+/** Saving an allowed file may put a temporary one beside it, under a name that is not allowed. */
+function mayBeTemporary({ coverage }: Court, { path, match, before }: Difference): boolean {
+  if (before) return false;
+  const isBesideOverride = coverage.rules.overrides.some((one) => parentOf(one) === parentOf(path));
+  return (
+    isBesideOverride || match.rule === "out_of_scope" || nameOf(path).startsWith(".env.example")
+  );
+}
+
 function judgeGitFile({ root, history }: Court, difference: Difference, inner: string): Verdict {
   const { path, before, after } = difference;
   if (!history) return "undo";
@@ -65,9 +74,7 @@ function judgeGitFile({ root, history }: Court, difference: Difference, inner: s
   if (!differsHarmlessly(history.git, before?.bytes ?? null, after.bytes)) return "undo";
   if (before) return "harmless";
   // A new file for the repository itself could still move its work tree.
-  const isOwn = [own, relative(root, history.repository.commonDirectory)].includes(
-    ancestorsOf(path)[0] ?? "",
-  );
+  const isOwn = [own, relative(root, history.repository.commonDirectory)].includes(parentOf(path));
   return isOwn ? "undo" : "leave";
 }
 
@@ -112,7 +119,8 @@ function judgeSettled(court: Court, difference: Difference): Verdict {
 
 /** An error while looking for an excuse means that there is none. */
 export function judge(court: Court, difference: Difference): Verdict {
-  if (difference.waitedMs < SETTLE_MS && isHalfWritten(difference)) return "wait";
+  const isUnsettled = isHalfWritten(difference) || mayBeTemporary(court, difference);
+  if (isUnsettled && difference.waitedMs < SETTLE_MS) return "wait";
   try {
     return judgeSettled(court, difference);
   } catch {

@@ -7,10 +7,11 @@ import { HOME_CREDENTIALS, isSecretFile } from "../../protect/secrets.ts";
 import { GatehouseError } from "../../wire/errors.ts";
 import { ancestorsOf } from "../disk/names.ts";
 import { filesBelow } from "../disk/survey.ts";
-import type { Baseline, Ground } from "../snapshot.ts";
+import type { Ground } from "../ground.ts";
+import type { Baseline } from "../snapshot.ts";
 
 export interface Isolation {
-  /** Gatehouse's own directories. */
+  /** Gatehouse's own files and directories. */
   hidden: string[];
   readOnly: string[];
   /** Files inside `readOnly` that stay writable. */

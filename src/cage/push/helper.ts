@@ -4,8 +4,8 @@
  */
 import { createInterface } from "node:readline";
 import { GatehouseError } from "../../wire/errors.ts";
-import { fetchObjects } from "../git/remotes.ts";
-import { type Git, gitLines, linesOf, tryGit } from "../git/run.ts";
+import { advertisedRefs, fetchObjects, type Refs } from "../git/remotes.ts";
+import { gitLines, linesOf, tryGit } from "../git/run.ts";
 import type { Inspector } from "./inspector.ts";
 
 const CAPABILITIES = ["push", "fetch", "option", "object-format"];
@@ -39,6 +39,11 @@ const ESCAPES: Record<string, string> = {
   v: "\v",
 };
 
+function firstWord(line: string): [word: string, rest: string] {
+  const [word = "", ...rest] = line.split(" ");
+  return [word, rest.join(" ")];
+}
+
 /** Undoes git's C-style quoting. */
 export function unquote(text: string): string {
   if (!text.startsWith('"')) return text;
@@ -50,13 +55,31 @@ export function unquote(text: string): string {
   return Buffer.from(bytes, "latin1").toString();
 }
 
-function list(git: Git, url: string, isForPush: boolean): string[] {
-  const lines = gitLines(git, ["ls-remote", ...(isForPush ? ["--refs"] : []), "--", url], {
-    online: true,
-  });
-  const format = lines[0]?.indexOf("\t") === 64 ? "sha256" : lines[0] ? "sha1" : undefined;
-  const [own] = format ? [format] : gitLines(git, ["rev-parse", "--show-object-format"]);
-  return [`:object-format ${own}`, ...lines.map((line) => line.replace("\t", " "))];
+/** What git has said so far, and what the remote has. */
+interface Conversation extends Inspector {
+  url: string;
+  flags: string[];
+  refs?: Refs;
+}
+
+function list(conversation: Conversation, [purpose]: string[]): string[] {
+  const { git, url } = conversation;
+  conversation.refs = advertisedRefs(git, url);
+  const refs = [...conversation.refs].filter(
+    ([name]) => purpose !== "for-push" || /^refs\/[^^]+$/.test(name),
+  );
+  const [first] = refs;
+  const [format] = first
+    ? [first[1].length === 64 ? "sha256" : "sha1"]
+    : gitLines(git, ["rev-parse", "--show-object-format"]);
+  return [`:object-format ${format}`, ...refs.map(([name, id]) => `${id} ${name}`), ""];
+}
+
+function option({ flags }: Conversation, [line = ""]: string[]): string[] {
+  const [name, value] = firstWord(line);
+  const toFlags = Object.hasOwn(OPTIONS, name) ? OPTIONS[name] : undefined;
+  flags.push(...(toFlags?.(unquote(value)) ?? []));
+  return [toFlags ? "ok" : "unsupported"];
 }
 
 /** One line of `git push --porcelain`, as the helper's answer about that ref. */
@@ -71,7 +94,7 @@ function statusOf(line: string): [ref: string, answer: string][] {
   return [[ref, flag === "!" ? `error ${ref} ${reason}` : `ok ${ref}${note}`]];
 }
 
-function push({ git, allows }: Inspector, url: string, flags: string[], specs: string[]): string[] {
+function push({ git, allows, url, flags, refs }: Conversation, specs: string[]): string[] {
   const updates = specs.map((spec) => {
     const [, force = "", source = "", ref = ""] = /^(\+?)(.*):([^:]+)$/.exec(spec) ?? [];
     const [id = ""] = source
@@ -81,13 +104,9 @@ function push({ git, allows }: Inspector, url: string, flags: string[], specs: s
     const isLeased = flags.some((flag) => flag.startsWith(`--force-with-lease=${ref}:`));
     return { ref, id, force: isLeased ? "" : force };
   });
-  if (
-    !allows(
-      url,
-      updates.filter(({ id }) => id),
-    )
-  ) {
-    return updates.map(({ ref }) => `error ${ref} refused by the gatehouse cage`);
+  const outgoing = updates.filter(({ id }) => id);
+  if (!allows(url, outgoing, refs)) {
+    return [...updates.map(({ ref }) => `error ${ref} refused by the gatehouse cage`), ""];
   }
   // The outer git has run the hook and chosen tags, submodules and options; none is added twice.
   const settled = ["--no-verify", "--no-follow-tags", "--recurse-submodules=no", "--porcelain"];
@@ -95,46 +114,47 @@ function push({ git, allows }: Inspector, url: string, flags: string[], specs: s
   const args = ["-c", "push.pushOption=", "push", ...settled, ...flags, "--", url, ...refspecs];
   const { stdout } = tryGit(git, args, { online: true, isLoud: true });
   const answers = new Map(linesOf(stdout).flatMap(statusOf));
-  return updates.map(({ ref }) => answers.get(ref) ?? `error ${ref} the remote did not answer`);
+  const unanswered = (ref: string): string => `error ${ref} the remote did not answer`;
+  return [...updates.map(({ ref }) => answers.get(ref) ?? unanswered(ref)), ""];
 }
 
 /** A `pushurl` can only be rewritten together with a fetch from the same address. */
-function fetch(git: Git, url: string, flags: string[], wanted: string[]): string[] {
-  fetchObjects(
-    git,
-    url,
-    wanted.map((line) => line.slice(0, line.indexOf(" "))),
-    flags,
-  );
-  return [];
+function fetch({ git, url, flags }: Conversation, wanted: string[]): string[] {
+  const ids = wanted.map((line) => firstWord(line)[0]);
+  fetchObjects(git, url, ids, flags);
+  return [""];
 }
 
-export async function serveHelper(inspector: Inspector, url: string): Promise<void> {
-  const flags: string[] = [];
-  const batch = { push: [] as string[], fetch: [] as string[] };
-  const reply = (lines: string[]): Promise<number> =>
-    Bun.stdout.write(lines.map((line) => `${line}\n`).join(""));
+const COMMANDS = new Map<string, (conversation: Conversation, lines: string[]) => string[]>([
+  ["capabilities", () => [...CAPABILITIES, ""]],
+  ["list", list],
+  ["option", option],
+  ["push", push],
+  ["fetch", fetch],
+]);
 
+export async function serveHelper(inspector: Inspector, url: string): Promise<void> {
+  const conversation: Conversation = { ...inspector, url, flags: [] };
+  let batch: { command: string; lines: string[] } | null = null;
+
+  async function answer(command: string, lines: string[]): Promise<void> {
+    const respond = COMMANDS.get(command);
+    if (!respond)
+      throw new GatehouseError("CAGE_PUSH_INVALID", `The push guard does not know "${command}".`);
+    await Bun.stdout.write(`${respond(conversation, lines).join("\n")}\n`);
+  }
+
+  // Pushes and fetches come in batches that end with an empty line. One more ends the conversation.
   for await (const line of createInterface({ input: process.stdin })) {
-    const [, command, rest = ""] = /^(\S*) ?(.*)$/s.exec(line) ?? [];
-    if (command === "capabilities") await reply([...CAPABILITIES, ""]);
-    else if (command === "list")
-      await reply([...list(inspector.git, url, rest === "for-push"), ""]);
-    else if (command === "push" || command === "fetch") batch[command].push(rest);
-    else if (command === "option") {
-      const [, name = "", value = ""] = /^(\S+) ?(.*)$/s.exec(rest) ?? [];
-      const toFlags = Object.hasOwn(OPTIONS, name) ? OPTIONS[name] : undefined;
-      flags.push(...(toFlags?.(unquote(value)) ?? []));
-      await reply([toFlags ? "ok" : "unsupported"]);
+    const [command, rest] = firstWord(line);
+    if (command === "push" || command === "fetch") {
+      batch ??= { command, lines: [] };
+      batch.lines.push(rest);
     } else if (command) {
-      throw new GatehouseError(
-        "CAGE_PUSH_INVALID",
-        `The push guard does not know git's "${command}".`,
-      );
-    } else if (batch.push.length > 0)
-      await reply([...push(inspector, url, flags, batch.push.splice(0)), ""]);
-    else if (batch.fetch.length > 0)
-      await reply([...fetch(inspector.git, url, flags, batch.fetch.splice(0)), ""]);
-    else return;
+      await answer(command, [rest]);
+    } else if (batch) {
+      await answer(batch.command, batch.lines);
+      batch = null;
+    } else return;
   }
 }

@@ -5,7 +5,7 @@ import { classifier } from "../../protect/rules.ts";
 import { GatehouseError } from "../../wire/errors.ts";
 import { sha256 } from "../disk/entry.ts";
 import { presentCommits } from "../git/commits.ts";
-import { advertisedRefs } from "../git/remotes.ts";
+import { advertisedRefs, branchesAndTags, type Refs } from "../git/remotes.ts";
 import { type Git, gitLines } from "../git/run.ts";
 import { explainRefusal, judgePush, refusalOf, type Update } from "./judge.ts";
 import { FILES, type Mandate } from "./session.ts";
@@ -14,7 +14,7 @@ export interface Inspector {
   /** The caller's own git, less the settings that lead back here. */
   git: Git;
   /** Says why on standard error, and tells the cage, before it returns false. */
-  allows(url: string, updates: Update[]): boolean;
+  allows(url: string, updates: Update[], advertised?: Refs): boolean;
 }
 
 function readMandate(directory: string): Mandate {
@@ -39,11 +39,8 @@ export function inspectorOf(directory: string): Inspector {
 
   /** A clone of the caged repository is judged like it. A test's scratch repository is not. */
   function isRelated(url: string, tips: string[]): boolean {
-    const [commonDirectory] = gitLines(git, [
-      "rev-parse",
-      "--path-format=absolute",
-      "--git-common-dir",
-    ]);
+    const args = ["rev-parse", "--path-format=absolute", "--git-common-dir"];
+    const [commonDirectory] = gitLines(git, args);
     return (
       commonDirectory === mandate.commonDirectory ||
       mandate.addresses.includes(sha256(url)) ||
@@ -52,12 +49,11 @@ export function inspectorOf(directory: string): Inspector {
     );
   }
 
-  function allows(url: string, updates: Update[]): boolean {
+  function allows(url: string, updates: Update[], advertised?: Refs): boolean {
     if (updates.length === 0) return true;
-    const tips = [...new Set(advertisedRefs(git, url).values())];
-    const offences = isRelated(url, tips)
-      ? judgePush(git, url, tips, updates, classifier(mandate.rules))
-      : [];
+    const refs = branchesAndTags(advertised ?? advertisedRefs(git, url));
+    if (!isRelated(url, [...refs.values()])) return true;
+    const offences = judgePush(git, url, refs, updates, classifier(mandate.rules));
     if (offences.length === 0) return true;
     process.stderr.write(explainRefusal(offences));
     appendFileSync(join(directory, FILES.refusals), `${JSON.stringify(refusalOf(offences))}\n`);

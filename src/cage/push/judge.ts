@@ -2,8 +2,14 @@
 import type { Classifier } from "../../protect/rules.ts";
 import { GatehouseError } from "../../wire/errors.ts";
 import { printable } from "../../wire/text.ts";
-import { commitsBetween, presentCommits, resolveCommits, touchesOf } from "../git/commits.ts";
-import { fetchObjects } from "../git/remotes.ts";
+import {
+  commitsBetween,
+  presentCommits,
+  resolveCommits,
+  rollbacksBetween,
+  touchesOf,
+} from "../git/commits.ts";
+import { fetchObjects, type Refs } from "../git/remotes.ts";
 import type { Git } from "../git/run.ts";
 
 export interface Update {
@@ -27,16 +33,15 @@ export interface Refusal {
 
 const SHOWN = 20;
 
-function offencesOf(git: Git, updates: Update[], tips: string[], classify: Classifier): Offence[] {
+function offencesOf(git: Git, refs: Refs, updates: Update[], classify: Classifier): Offence[] {
+  const tips = [...refs.values()];
   const bases = presentCommits(git, tips);
-  const commits = resolveCommits(
-    git,
-    updates.map(({ id }) => id),
-  );
-  return updates.flatMap(({ ref, id }, index): Offence[] => {
-    const head = commits[index];
+  return updates.flatMap(({ ref, id }): Offence[] => {
+    const [head, old] = resolveCommits(git, [id, refs.get(ref) ?? id]);
     if (!head) return tips.includes(id) ? [] : [{ ref, commit: id, path: null, rule: null }];
-    return touchesOf(git, commitsBetween(git, bases, [head]), classify)
+    const outgoing = touchesOf(git, commitsBetween(git, bases, [head]), classify);
+    const rollbacks = old && old !== head ? rollbacksBetween(git, old, head, classify) : [];
+    return [...outgoing, ...rollbacks]
       .filter(({ mode }) => mode === "revert")
       .map(({ commit, path, rule }) => ({ ref, commit, path, rule }));
   });
@@ -50,18 +55,23 @@ export function fetchMissing(git: Git, url: string, tips: string[]): boolean {
   return missing.length > 0;
 }
 
-/** `tips` come from the remote itself. A commit that one of them reaches is not outgoing. */
+/** `refs` come from the remote itself. A commit that one of them reaches is not outgoing. */
 export function judgePush(
   git: Git,
   url: string,
-  tips: string[],
+  refs: Refs,
   updates: Update[],
   classify: Classifier,
 ): Offence[] {
-  const offences = offencesOf(git, updates, tips, classify);
+  fetchMissing(
+    git,
+    url,
+    updates.flatMap(({ ref }) => refs.get(ref) ?? []),
+  );
+  const offences = offencesOf(git, refs, updates, classify);
   // Where the remote has moved on, commits that it has had all along look outgoing.
-  const looksAgain = offences.length > 0 && fetchMissing(git, url, tips);
-  return looksAgain ? offencesOf(git, updates, tips, classify) : offences;
+  const looksAgain = offences.length > 0 && fetchMissing(git, url, [...new Set(refs.values())]);
+  return looksAgain ? offencesOf(git, refs, updates, classify) : offences;
 }
 
 export function refusalOf(offences: Offence[]): Refusal {
@@ -77,7 +87,7 @@ export function explainRefusal(offences: Offence[]): string {
     return `  ${ref}: ${commit.slice(0, 12)} ${what}`;
   });
   const lines = [
-    "gatehouse: push refused, because its commits touch protected paths:",
+    "gatehouse: push refused, because it changes protected paths:",
     ...rows.slice(0, SHOWN),
     ...(rows.length > SHOWN ? [`  and ${rows.length - SHOWN} more`] : []),
     "Take those changes out of the commits (a later revert is not enough), or leave the push to a person.",

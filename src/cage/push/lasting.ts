@@ -12,7 +12,7 @@ import { join } from "node:path";
 import { type Classifier, classifier } from "../../protect/rules.ts";
 import { GatehouseError } from "../../wire/errors.ts";
 import { presentCommits } from "../git/commits.ts";
-import { advertisedRefs } from "../git/remotes.ts";
+import { advertisedRefs, branchesAndTags } from "../git/remotes.ts";
 import type { Repository } from "../git/repository.ts";
 import type { Git } from "../git/run.ts";
 import { configAt, configOnDisk, rulesOf } from "../rules.ts";
@@ -84,7 +84,7 @@ export async function judgeLastingPush(
   updates: Update[],
 ): Promise<Offence[]> {
   if (updates.length === 0) return [];
-  const refs = advertisedRefs(git, url);
+  const refs = branchesAndTags(advertisedRefs(git, url));
   const trusted = ["HEAD", ...updates.map(({ ref }) => ref)].flatMap(
     (name) => refs.get(name) ?? [],
   );
@@ -94,5 +94,5 @@ export async function judgeLastingPush(
   const classifiers = configs.map((config) => classifier(rulesOf(config)));
   const classify: Classifier = (path) =>
     classifiers.map((one) => one(path)).find((match) => match?.mode === "revert") ?? null;
-  return judgePush(git, url, [...new Set(refs.values())], updates, classify);
+  return judgePush(git, url, refs, updates, classify);
 }

@@ -8,6 +8,7 @@ import {
   writeFileSync,
 } from "node:fs";
 import { join } from "node:path";
+import { bestEffort } from "../best-effort.ts";
 import { type Entry, MEBIBYTE } from "../disk/entry.ts";
 import type { Content } from "../judge/history.ts";
 import { makePrivateDirectory, type Place } from "./place.ts";
@@ -136,12 +137,9 @@ export class RunRecord {
   }
 
   #attempt(write: () => void): boolean {
-    try {
+    return bestEffort(() => {
       makePrivateDirectory(join(this.#directory, "contents"));
       write();
-      return true;
-    } catch {
-      return false;
-    }
+    });
   }
 }
