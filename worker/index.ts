@@ -10,24 +10,37 @@ interface Bindings {
   GATEWAY: { getByName(name: string): { fetch(request: Request): Promise<Response> } };
 }
 
-async function start(storage: ObjectStorage, environment: Environment): Promise<App> {
+async function start(
+  storage: ObjectStorage,
+  environment: Environment,
+  origin: string,
+): Promise<App> {
   const secret = environment.GATEHOUSE_SECRET?.trim();
   if (!secret) throw badSetting("Set the master secret: wrangler secret put GATEHOUSE_SECRET");
-  const gateway = await openGateway({ database: durableObjectSqlite(storage), secret });
-  return createApp(gateway, readOptions(environment, false, console.log));
+  const options = readOptions(environment, false, console.log);
+  const url = options.publicUrl ?? origin;
+  return createApp(
+    await openGateway({
+      database: durableObjectSqlite(storage),
+      secret,
+      url,
+      allowedHosts: options.allowedHosts,
+    }),
+    options,
+  );
 }
 
 export class GatewayObject {
-  readonly #start: () => Promise<App>;
+  readonly #start: (origin: string) => Promise<App>;
   #app: Promise<App> | undefined;
 
   constructor({ storage }: { storage: ObjectStorage }, environment: Environment) {
-    this.#start = () => start(storage, environment);
+    this.#start = (origin) => start(storage, environment, origin);
   }
 
   async fetch(request: Request): Promise<Response> {
     try {
-      this.#app ??= this.#start();
+      this.#app ??= this.#start(new URL(request.url).origin);
       return await (await this.#app).fetch(request);
     } catch (error) {
       this.#app = undefined;

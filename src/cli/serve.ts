@@ -1,13 +1,16 @@
 import type { Command } from "commander";
 import { createClient } from "../client/index.ts";
+import { keepDoingChores } from "../gateway/chores.ts";
 import { type Gateway, openGateway } from "../gateway/gateway.ts";
 import { listTenants } from "../gateway/operator.ts";
+import { isLoopbackName } from "../gateway/outbound.ts";
 import { signup } from "../gateway/signup.ts";
 import { createApp } from "../server/app.ts";
 import type { App } from "../server/context.ts";
 import { badSetting, type LogLine, readOptions } from "../server/options.ts";
 import { ApiError } from "../wire/api-error.ts";
 import { GatehouseError, messageOf } from "../wire/errors.ts";
+import { isoTime } from "../wire/time.ts";
 import { VERSION } from "../wire/version.ts";
 import type { Host } from "./host.ts";
 import { masterSecret, openDatabase } from "./local-store.ts";
@@ -56,7 +59,8 @@ function listen(app: App, hostname: string, port: string): Bun.Server<undefined>
 }
 
 /** Of two instances that start on one empty database, only one gets the address. */
-async function welcome(gateway: Gateway, app: App, url: string): Promise<void> {
+async function welcome(gateway: Gateway, app: App): Promise<void> {
+  const { url } = gateway;
   if ((await listTenants(gateway, { limit: 1, offset: 0, sort: "created_at" })).total > 0) return;
   const first = { name: "default", email: "default@gatehouse.invalid", mode: "enforce" } as const;
   const tenant = await signup(gateway, first).catch((error) => {
@@ -74,13 +78,20 @@ async function serve(flags: { port?: string; host?: string }, host: Host): Promi
   const hostname = flags.host || process.env.HOST || "127.0.0.1";
   const port = (flags.port || process.env.PORT || "3200").trim();
   if (!/^\d+$/.test(port) || Number(port) > 65_535) throw badSetting("PORT must be 0 to 65535");
-  const isLoopback = /^(localhost|127(\.\d+){3}|::1)$/.test(hostname);
+  const isLoopback = isLoopbackName(hostname);
   const options = readOptions(process.env, isLoopback, log);
   for (const notice of noticesOf(process.env)) process.stderr.write(`gatehouse: ${notice}\n`);
 
   const secret = await masterSecret();
   const [database, name] = await openDatabase(host);
-  const gateway = await openGateway({ database, secret }).catch((error) => {
+  const stopping = new AbortController();
+  const gateway = await openGateway({
+    database,
+    secret,
+    url: "",
+    allowedHosts: options.allowedHosts,
+    stopping: stopping.signal,
+  }).catch((error) => {
     if (!(error instanceof ApiError)) throw error;
     throw new GatehouseError(
       error.code,
@@ -90,14 +101,14 @@ async function serve(flags: { port?: string; host?: string }, host: Host): Promi
   const app = createApp(gateway, options);
   // Before the first tenant: its key must not be printed by a start that then fails.
   const server = listen(app, hostname, port);
-  const stopped = new Promise((stop) => {
-    for (const signal of ["SIGTERM", "SIGINT"]) process.once(signal, stop);
-  });
+  gateway.url = options.publicUrl ?? server.url.origin.replace(/0\.0\.0\.0|\[::\]/, "127.0.0.1");
+  for (const signal of ["SIGTERM", "SIGINT"]) process.once(signal, () => stopping.abort());
   try {
-    const url = options.publicUrl ?? server.url.origin.replace(/0\.0\.0\.0|\[::\]/, "127.0.0.1");
-    await welcome(gateway, createApp(gateway, { ...options, logRequest: undefined }), url);
+    await welcome(gateway, createApp(gateway, { ...options, logRequest: undefined }));
     print([`Gatehouse ${VERSION} is listening on ${server.url.origin}, with the database ${name}`]);
-    await stopped;
+    await keepDoingChores(gateway, (error) =>
+      log({ time: isoTime(Date.now()), error: messageOf(error) }),
+    );
   } finally {
     const deadline = setTimeout(() => server.stop(true), 1000 * DRAIN_SECONDS);
     await server.stop();

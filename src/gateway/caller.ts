@@ -5,12 +5,14 @@ import type { Role } from "../wire/fields.ts";
 
 export interface Caller {
   tenant_id: string;
-  /** The id of the API key. */
+  /** The id of the API key; or, for a member, `source:address`. */
   id: string;
   role: Role;
   /** Set for an agent key, and only for one. */
   agent_id: string | null;
   name: string | null;
+  /** Who vouches for a member, whose `name` is an address. Absent for an API key. */
+  source?: "oidc" | "slack";
 }
 
 export function invalidKey(): ApiError {

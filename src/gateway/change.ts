@@ -6,6 +6,7 @@ import { ApiError } from "../wire/api-error.ts";
 import { DEFAULT_SETTINGS, type Settings } from "../wire/tenants.ts";
 import { type Caller, checkStanding } from "./caller.ts";
 import type { Gateway } from "./gateway.ts";
+import { notAMember, roleOfMember } from "./members.ts";
 
 export interface Idempotency {
   key: string;
@@ -19,21 +20,35 @@ export interface Idempotency {
 export interface Call extends Gateway {
   caller: Caller;
   idempotency?: Idempotency;
+  /** Aborts when the answer is no longer worth waiting for. */
+  signal?: AbortSignal;
+}
+
+interface Options<Result> {
+  /** Whether it is taken even when the queue is full. */
+  isUrgent?: boolean;
+  /** Whether an `Idempotency-Key` may pin this answer. By default it may. */
+  isFinal?(answer: Result): boolean;
+}
+
+/** Here, and not only at the door, so that a revoked key or member changes nothing anywhere. */
+function checkCaller(transaction: Transaction, { id, source, name, role }: Caller): void {
+  if (!source) checkStanding(transaction.one(BY.key, id), transaction.tenant);
+  else if (roleOfMember(transaction.tenant, name ?? "") !== role) throw notAMember(name);
 }
 
 export function change<Result>(
   { store, caller, idempotency }: Call,
   needs: Need[],
   run: (transaction: Transaction) => Result,
-  { isUrgent = false } = {},
+  { isUrgent, isFinal }: Options<Result> = {},
 ): Promise<Result> {
   const replayId = idempotency && sha256Hex(`${caller.id}\n${idempotency.key}`);
-  needs.push([BY.key, caller.id]);
+  if (!caller.source) needs.push([BY.key, caller.id]);
   if (replayId) needs.push([BY.replay, replayId]);
 
   const authorized = (transaction: Transaction): Result => {
-    // Here, and not only at the door, so that a revoked key changes nothing on any instance.
-    checkStanding(transaction.one(BY.key, caller.id), transaction.tenant);
+    checkCaller(transaction, caller);
     if (!idempotency || !replayId) return run(transaction);
 
     const earlier = transaction.one(BY.replay, replayId);
@@ -44,6 +59,7 @@ export function change<Result>(
       throw new ApiError("IDEMPOTENCY_CONFLICT", message);
     }
     const answer = run(transaction);
+    if (isFinal?.(answer) === false) return answer;
     const replay = { id: replayId, request_digest: idempotency.digest, answer };
     transaction.insert(TABLES.replays, { ...replay, created_at: transaction.now });
     return answer;

@@ -5,9 +5,22 @@ import { Directory } from "./directory.ts";
 export interface Gateway {
   store: Store;
   directory: Directory;
+  /** The origin in the links that people get. It never comes from a caller's `Host` header. */
+  url: string;
+  /** The hosts, each with or without a port, that tenants may have the gateway call. */
+  allowedHosts: string[];
+  /** Aborts when the server begins to drain, so that nothing goes on waiting for people. */
+  stopping: AbortSignal;
 }
 
-export async function openGateway(options: StoreOptions): Promise<Gateway> {
+export interface GatewayOptions extends StoreOptions {
+  url: string;
+  allowedHosts: string[];
+  stopping?: AbortSignal;
+}
+
+export async function openGateway(options: GatewayOptions): Promise<Gateway> {
+  const { url, allowedHosts, stopping = new AbortController().signal } = options;
   const store = await Store.open(options);
-  return { store, directory: new Directory(store) };
+  return { store, directory: new Directory(store), url, allowedHosts, stopping };
 }

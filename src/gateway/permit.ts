@@ -36,6 +36,13 @@ export interface DecisionClaims extends ActionClaims {
   mode: Mode;
   chain: string[];
   human: string | null;
+  tenant_id: string;
+  /** Set if a rule raised the cost. */
+  declared_cost?: number;
+  via_broker?: true;
+  rules?: string[];
+  approval_id?: string;
+  approved_by?: string[];
   redeem_by?: string;
   answer_digest: string;
 }

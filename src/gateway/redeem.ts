@@ -42,7 +42,9 @@ export function redeem(call: Call, input: Input<"redeem">): Promise<Output<"rede
   return change(call, needs, (transaction) => {
     const { now } = transaction;
     const permit = findPermit(transaction, call.caller, evaluation_id);
-    checkSameAction(presented, permit);
+    // Where a rule raised the cost, the one that was declared serves too.
+    const cost = presented.cost === permit.declared_cost ? permit.cost : presented.cost;
+    checkSameAction({ ...presented, cost }, permit);
     if (transaction.one(BY.permit, evaluation_id)) {
       const message = "This permit has been redeemed, or its outcome reported. Evaluate again.";
       throw new ApiError("PERMIT_USED", message);

@@ -18,6 +18,8 @@ export interface Violation {
   text: string;
   /** Whether it blocks in every mode. */
   binding?: boolean;
+  /** The answer's whole reason, for a denial that comes before all others. */
+  reason?: string;
 }
 
 export interface Need {

@@ -1,4 +1,4 @@
-/** The decision: a pure function of the request, the agent's authority and the time. */
+/** The decision: a pure function of the request, the agent's authority, the rules and the time. */
 import {
   DECISION_CODES,
   type DecisionCode,
@@ -7,18 +7,24 @@ import {
   type Verdict,
 } from "../wire/decisions.ts";
 import { type Mode, splitScopes } from "../wire/fields.ts";
-import { findAuthority, type Violation } from "./authority.ts";
-import { type Agent, type Chain, findRestricted } from "./chain.ts";
+import type { Rule } from "../wire/rules.ts";
+import { type Authority, findAuthority, type Violation } from "./authority.ts";
+import type { Agent, Chain } from "./chain.ts";
 import { judgeFreshness } from "./freshness.ts";
-import { FORBIDDEN_SCOPES, GUARDED_ACTIONS, HIGH_RISK_SCOPES } from "./guards.ts";
+import { claimedPart, type Part } from "./match.ts";
 import { applyMode, type Effect, type Risk, riskOf } from "./modes.ts";
 import { costToMicros, type Micros } from "./money.ts";
-import { findBanned } from "./scope.ts";
+import { type Requirement, requirementOf } from "./quorum.ts";
+import { type Facts, judge, type Price, price, type Rulebook } from "./rules.ts";
+import * as violations from "./violations.ts";
 
 export interface Situation {
   agent: Agent;
-  /** The agent's inbound delegations, newest first. */
-  chains: Iterable<Chain>;
+  /** Gives the agent's inbound delegations, newest first. */
+  chains(): Iterable<Chain>;
+  rulebook: Rulebook;
+  /** Set only by the git broker, which saw them itself. Its denials bind in every mode. */
+  parts?: readonly Part[];
   mode: Mode;
   maxEvidenceAge: number;
   now: number;
@@ -35,104 +41,133 @@ export interface Decision {
   hint?: string;
   risk: Risk;
   freshness: Freshness;
-  scopes: string[];
+  /** The ids of the rules that decided. */
+  rules: string[];
   cost: Micros;
   chain: Chain | null;
   resetsAt?: number;
+  /** Set if only people's approval is lacking: whose it must be, and the decision with it. */
+  approval?: { requirement: Requirement; granted: Decision };
 }
 
-const NEEDS_RULE = "it needs an allow rule or an approval";
-
-/** A denial that comes before the delegation is looked at, and binds in every mode. */
-export function findBar(agent: Agent, scopes: string[]): (Violation & { reason: string }) | null {
-  if (agent.status === "suspended") {
-    return { code: "AGENT_SUSPENDED", text: "agent_suspended", reason: "Agent suspended" };
+/** The chain and the cost. Each depends on the other, since a rule can price by who is in the chain. */
+function findPricedAuthority(
+  request: Evaluation,
+  situation: Situation,
+  facts: Omit<Facts, "agents">,
+): [Authority, Facts, Price] {
+  const declared = request.estimated_cost ?? 0;
+  for (let cost = declared; ; ) {
+    const need = {
+      scopes: facts.scopes,
+      cost: costToMicros(cost),
+      delegationId: request.delegation_id,
+    };
+    const authority = findAuthority(situation.chains(), need, situation.now);
+    const grantors = authority.chain?.map(({ grantor }) => grantor.agent_id) ?? [];
+    const whole = { ...facts, agents: [request.agent_id, ...grantors] };
+    const priced = price(situation.rulebook, whole, declared);
+    if (priced.cost <= cost) return [authority, whole, { ...priced, cost }];
+    cost = priced.cost;
   }
-  const restricted = findRestricted(agent, scopes);
-  if (restricted) {
-    const reason = `Scope "${restricted}" restricted by posture`;
-    return { code: "SCOPE_RESTRICTED", text: "scope_restricted", reason };
-  }
-  const guarded = findBanned(HIGH_RISK_SCOPES, scopes);
-  if (guarded) {
-    const reason = `Pre-flight guard: scope "${guarded}" is high-risk, so ${NEEDS_RULE}`;
-    return { code: "HIGH_RISK_GUARD", text: "guard_high_risk_unsigned", reason };
-  }
-  return null;
 }
 
 export function decide(request: Evaluation, situation: Situation): Decision {
-  const { agent, chains, mode, maxEvidenceAge, now } = situation;
+  const { agent, rulebook, mode, maxEvidenceAge, now } = situation;
+  const { action_type: action, action_target } = request;
   const scopes = splitScopes(request.scope_required).sort();
-  const cost = costToMicros(request.estimated_cost ?? 0);
+  const args = request.action_args ?? {};
+  const parts = situation.parts ?? [claimedPart(action, args)];
+  const described = { action, scopes, target: action_target ?? undefined, args, parts };
+
+  const [authority, facts, priced] = findPricedAuthority(request, situation, described);
+  const ruling = judge(rulebook, facts, priced.cost);
   const { freshness, violation: stale } = judgeFreshness(request, maxEvidenceAge, now);
-  const authority = findAuthority(
-    chains,
-    { scopes, cost, delegationId: request.delegation_id },
-    now,
-  );
+  // A deny rule is the better reason, so it too takes the place of the guards.
+  const isRuled = ruling.uncovered.length === 0 || ruling.deny.some(({ shadow }) => !shadow);
+  const isHighRisk = violations.highRisk(scopes);
 
-  const bar = findBar(agent, scopes);
-  const found: Violation[] = [];
-  if (bar) {
-    found.push({ ...bar, binding: true });
-  } else {
-    const isTier3 = freshness.risk_tier === 3;
-    if (stale) found.push({ code: isTier3 ? "RULE_REQUIRED" : "FRESHNESS_REQUIRED", text: stale });
-    found.push(...authority.violations);
-    if (GUARDED_ACTIONS.test(request.action_type)) {
-      const text = `Action "${request.action_type}" is guarded: ${NEEDS_RULE}`;
-      found.push({ code: "RULE_REQUIRED", text });
-    }
-    const forbidden = findBanned(FORBIDDEN_SCOPES[agent.agent_type], scopes);
-    if (forbidden && found.length === 0) {
-      const text = `Agent type "${agent.agent_type}" is not permitted scope "${forbidden}"`;
-      found.push({ code: "AGENT_TYPE_FORBIDDEN", text });
-    }
-  }
+  const bar = violations.posture(agent, scopes) ?? (isRuled ? null : isHighRisk);
+  const found: Violation[] = bar
+    ? [bar]
+    : [
+        ...(isRuled ? [] : violations.staleness(stale, freshness)),
+        ...authority.violations,
+        ...(isRuled ? [] : violations.guardedAction(action, ruling.uncovered)),
+        ...violations.ofRules(ruling, priced),
+      ];
+  if (found.length === 0) found.push(...violations.agentType(agent, scopes));
 
-  const violations = found.map(({ text }) => text);
+  // No mode relaxes the broker, nor a guard that only an approval lifts.
+  const isStrict = situation.parts !== undefined || (isHighRisk !== null && !ruling.allow[0]);
+  const conclude = (faults: Violation[], rules: Rule[]): Decision => ({
+    ...conclusionOf(faults, isStrict, request, scopes, mode),
+    freshness,
+    rules: rules.map(({ id }) => id),
+    cost: costToMicros(priced.cost),
+    chain: authority.chain,
+    resetsAt: bar ? undefined : authority.resetsAt,
+  });
+  const denying = [...new Set([...ruling.deny, ...priced.failed])];
+  const deciding = [denying, ruling.approval, ruling.allow].find((rules) => rules[0]) ?? [];
+  const granted = conclude(found, bar ? [] : deciding);
+  if (ruling.approval.length === 0 || granted.effect.enforced) return granted;
+
+  const heedsShadows = isStrict || applyMode("deny", mode, granted.risk).enforced;
+  const asking = ruling.approval.filter(({ shadow }) => heedsShadows || !shadow);
+  const unapproved = violations.approval(asking[0] ? asking : ruling.approval, ruling.doubtful);
+  // People confirm what the delegation permits, and are not asked to make up for it.
+  const mayAsk = asking[0] && found.every(isOfRule) && unapproved.code === "REQUIRE_APPROVAL";
+  if (!mayAsk) return conclude([...found, unapproved], deciding);
+  return {
+    ...conclude([unapproved], asking),
+    approval: { requirement: requirementOf(asking), granted },
+  };
+}
+
+function isOfRule({ code }: Violation): boolean {
+  return code === "DENIED" || code === "COST_UNKNOWN" || code === "REQUIRE_APPROVAL";
+}
+
+function conclusionOf(
+  found: Violation[],
+  isStrict: boolean,
+  request: Evaluation,
+  scopes: string[],
+  mode: Mode,
+): Omit<Decision, "freshness" | "rules" | "cost" | "chain"> {
+  const texts = found.map(({ text }) => text);
   const verdict = found.length === 0 ? "permit" : "deny";
-  const risk = riskOf(scopes, violations);
+  // Risk goes by words, and a rule's words are its author's.
+  const risk = riskOf(
+    scopes,
+    found.flatMap((one) => (isOfRule(one) ? [] : [one.text])),
+  );
   const effect = applyMode(
     verdict,
     mode,
     risk,
-    found.some(({ binding }) => binding),
+    found.some(({ binding }) => binding || isStrict),
   );
   const cause = DECISION_CODES.find((code) => found.some((violation) => violation.code === code));
   const code = cause ?? (effect.enforced ? "EMERGENCY_BLOCK" : "PERMITTED");
-  const denial = cause && `Denied: ${violations.join("; ")}`;
+  if (code === "REQUIRE_APPROVAL" && effect.enforced) effect.mode_effect = "approval_required";
+  const denial = cause && `Denied: ${texts.join("; ")}`;
+  const early = found[0]?.reason;
   return {
     verdict,
     effect,
     code,
-    reason: bar?.reason ?? denial ?? `Permitted: scope "${request.scope_required}" authorized`,
-    reasonCode: bar?.text ?? denial ?? null,
-    violations,
-    hint: HINTS[code],
+    reason: early ?? denial ?? `Permitted: scope "${request.scope_required}" authorized`,
+    reasonCode: (early ? texts[0] : denial) ?? null,
+    violations: texts,
+    hint: violations.HINTS[code],
     risk,
-    freshness,
-    scopes,
-    cost,
-    chain: authority.chain,
-    resetsAt: bar ? undefined : authority.resetsAt,
   };
 }
 
-/** The next step, where the fixed wording of `reason` does not give it. */
-const HINTS: Partial<Record<DecisionCode, string>> = {
-  DELEGATION_REVOKED: "The delegation for this was revoked. That binds in every mode.",
-  GRANTOR_BLOCKED: "An agent up the chain is suspended or restricted. That binds in every mode.",
-  DELEGATION_EXPIRED: "The delegation for this has expired. Ask for a new one.",
-  RULE_REQUIRED: `This action is guarded: ${NEEDS_RULE}.`,
-  FRESHNESS_REQUIRED:
-    "Send recent evidence as freshness. The tier comes from action_type before its first colon: read:note is tier 0.",
-  EMERGENCY_BLOCK: "The mode is emergency, which blocks every high-risk action.",
-};
-
-/** The same explanation, with nothing permitted. */
-export function asDryRun(decision: Decision): Decision {
+/** The same explanation, with nothing permitted and nobody asked. */
+export function asDryRun({ approval, ...decision }: Decision): Decision {
   const effect = { ...decision.effect, effective_verdict: "deny" } as const;
   return { ...decision, effect, code: decision.code === "PERMITTED" ? "DRY_RUN" : decision.code };
 }

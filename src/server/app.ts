@@ -16,7 +16,9 @@ function refuse(context: RequestContext, error: ApiError): Response {
   const headers = new Headers({ "content-type": "application/json", "cache-control": "no-store" });
   if (status === 401) headers.set("www-authenticate", "Bearer");
   if (status === 405) headers.set("allow", String(details.allow));
-  if (status === 503) headers.set("retry-after", "1");
+  if (status === 429 || status === 503) {
+    headers.set("retry-after", String(details.retry_after ?? 1));
+  }
   context.set("code", code);
   const body = JSON.stringify({ error: message, code, ...details });
   return new Response(`${body}\n`, { status, headers });

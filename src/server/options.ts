@@ -1,4 +1,5 @@
 /** What the operator configures. Each runtime reads it from its own kind of environment. */
+import { DEFAULT_ALLOWED_HOSTS } from "../gateway/outbound.ts";
 import { GatehouseError } from "../wire/errors.ts";
 
 export type Environment = Record<string, string | undefined>;
@@ -8,6 +9,7 @@ export interface ServerOptions {
   operatorToken?: string;
   /** Where people and Slack reach the gateway, without a final slash. */
   publicUrl?: string;
+  allowedHosts: string[];
   /** Whether the server listens on a loopback address only. */
   isLoopback: boolean;
   /** Takes a line for each request. Absent, requests are not logged. */
@@ -28,6 +30,16 @@ function readPublicUrl(text: string | undefined): string | undefined {
   return url.origin;
 }
 
+function readAllowedHosts(text: string | undefined): string[] {
+  if (!text) return DEFAULT_ALLOWED_HOSTS;
+  const hosts = text
+    .toLowerCase()
+    .split(/[\s,]+/)
+    .filter(Boolean);
+  if (hosts.every((host) => /^([\w.-]+|\[[\da-f:]+\])(:\d+)?$/.test(host))) return hosts;
+  throw badSetting("GATEHOUSE_ALLOW_HOSTS must list HOST or HOST:PORT, separated by commas");
+}
+
 export function readOptions(
   environment: Environment,
   isLoopback: boolean,
@@ -40,6 +52,7 @@ export function readOptions(
   return {
     operatorToken: environment.GATEHOUSE_OPERATOR_TOKEN?.trim() || undefined,
     publicUrl: readPublicUrl(environment.GATEHOUSE_PUBLIC_URL),
+    allowedHosts: readAllowedHosts(environment.GATEHOUSE_ALLOW_HOSTS),
     isLoopback,
     logRequest: level === "requests" ? log : undefined,
     logError: log,

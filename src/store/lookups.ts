@@ -11,6 +11,10 @@ export const TABLES = {
   modes: describeTable(schema.modes, "workflow_id"),
   agents: describeTable(schema.agents, "agent_id"),
   delegations: describeTable(schema.delegations, "id"),
+  policies: describeTable(schema.policies, "id", { isAppendOnly: true }),
+  approvals: describeTable(schema.approvals, "id"),
+  exhibits: describeTable(schema.exhibits, "id", { isBrief: true, isAppendOnly: true }),
+  secrets: describeTable(schema.secrets, "name", { isBrief: true }),
   replays: describeTable(schema.replays, "id", { isBrief: true }),
 };
 
@@ -55,6 +59,15 @@ export const BY = {
   grantor: by(TABLES.delegations, "parent_agent_id", {
     only: `AND revoked_at IS NULL LIMIT ${LIMITS.cascade}`,
   }),
+  policyOfTenant: by(TABLES.policies, "tenant_id", { only: "ORDER BY version DESC LIMIT 1" }),
+  approval: by(TABLES.approvals, "id"),
+  binding: by(TABLES.approvals, "binding", { only: "ORDER BY seq DESC LIMIT 1" }),
+  /** All that are still pending, among some that expired or were superseded. */
+  pendingOfTenant: by(TABLES.approvals, "tenant_id", {
+    only: `AND state = 'pending' ORDER BY policy_version DESC, expires_at DESC
+      LIMIT ${LIMITS.pendingApprovals}`,
+  }),
+  secret: by(TABLES.secrets, "name"),
   entry: by(TABLES.ledger, "id"),
   permit: by(TABLES.ledger, "permit_id"),
   replay: by(TABLES.replays, "id"),

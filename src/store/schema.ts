@@ -13,8 +13,11 @@ import {
   text,
   uniqueIndex,
 } from "drizzle-orm/sqlite-core";
+import { APPROVAL_STATES, type Requirement } from "../policy/quorum.ts";
+import type { BoundAction, Review } from "../wire/approvals.ts";
 import { AGENT_STATUSES, AGENT_TYPES } from "../wire/authority.ts";
 import { MODES, PERIODS, ROLES } from "../wire/fields.ts";
+import type { Policy } from "../wire/rules.ts";
 import type { Settings } from "../wire/tenants.ts";
 
 const json = <Type>() => text({ mode: "json" }).$type<Type>();
@@ -150,6 +153,77 @@ export const ledger = sqliteTable(
   ],
 );
 
+export const policies = sqliteTable(
+  "policies",
+  {
+    tenant_id: text().notNull(),
+    id: text().notNull(),
+    seq: integer().notNull(),
+    version: integer().notNull(),
+    hash: text().notNull(),
+    created_at: integer().notNull(),
+    document: json<Policy>().notNull(),
+  },
+  (policy) => [
+    primaryKey({ columns: [policy.tenant_id, policy.id] }),
+    uniqueIndex("policies_by_version").on(policy.tenant_id, policy.version),
+  ],
+);
+
+export const approvals = sqliteTable(
+  "approvals",
+  {
+    tenant_id: text().notNull(),
+    id: text().notNull(),
+    seq: integer().notNull(),
+    /** A digest of the action and the policy, by which a retry finds its request. */
+    binding: text().notNull(),
+    agent_id: text().notNull(),
+    state: text({ enum: APPROVAL_STATES }).notNull(),
+    policy_version: integer().notNull(),
+    created_at: integer().notNull(),
+    expires_at: integer().notNull(),
+    evaluation_id: text(),
+    action: json<BoundAction>().notNull(),
+    requirement: json<Requirement>().notNull(),
+    reviews: json<Review[]>().notNull(),
+  },
+  (row) => [
+    primaryKey({ columns: [row.tenant_id, row.id] }),
+    index("approvals_in_order").on(row.tenant_id, row.seq),
+    index("approvals_by_binding").on(row.tenant_id, row.binding, row.seq),
+    index("approvals_by_state").on(row.tenant_id, row.state, row.policy_version, row.expires_at),
+  ],
+);
+
+/** What an approval's reviewers are shown. It is erased after the tenant's retention time. */
+export const exhibits = sqliteTable(
+  "exhibits",
+  {
+    tenant_id: text().notNull(),
+    /** The approval's. */
+    id: text().notNull(),
+    created_at: integer().notNull(),
+    args: json<Record<string, unknown>>(),
+    findings: json<unknown>(),
+  },
+  (exhibit) => [
+    primaryKey({ columns: [exhibit.tenant_id, exhibit.id] }),
+    index("exhibits_by_age").on(exhibit.tenant_id, exhibit.created_at),
+  ],
+);
+
+export const secrets = sqliteTable(
+  "secrets",
+  {
+    tenant_id: text().notNull(),
+    name: text().notNull(),
+    /** Sealed under the master secret. Null once it is removed. */
+    sealed: text(),
+  },
+  (secret) => [primaryKey({ columns: [secret.tenant_id, secret.name] })],
+);
+
 /** The first answer to each `Idempotency-Key`. */
 export const replays = sqliteTable(
   "replays",
@@ -185,3 +259,5 @@ export type KeyRow = typeof apiKeys.$inferSelect;
 export type AgentRow = typeof agents.$inferSelect;
 export type DelegationRow = typeof delegations.$inferSelect;
 export type EntryRow = typeof ledger.$inferSelect;
+export type PolicyRow = typeof policies.$inferSelect;
+export type ApprovalRow = typeof approvals.$inferSelect;

@@ -11,6 +11,7 @@ export type Access = "anyone" | "operator" | "local" | readonly Role[];
 
 const ADMIN = ["admin"] as const;
 const READERS = ["admin", "auditor"] as const;
+const REVIEWERS = ["admin", "reviewer"] as const;
 const ACTORS = ["admin", "gate", "agent"] as const;
 
 /** Who may call which route. An agent key is further held to its own agent. */
@@ -30,6 +31,11 @@ export const ACCESS = {
   rotateSigningKey: "operator",
 
   whoami: ROLES,
+  listApprovals: ROLES,
+  getApproval: ROLES,
+
+  approve: REVIEWERS,
+  deny: REVIEWERS,
 
   evaluate: ACTORS,
   redeem: ACTORS,
@@ -40,6 +46,7 @@ export const ACCESS = {
   revokeKey: ADMIN,
   setMode: ADMIN,
   setSettings: ADMIN,
+  setPolicy: ADMIN,
   createAgent: ADMIN,
   setPosture: ADMIN,
   designateRoot: ADMIN,
@@ -48,6 +55,7 @@ export const ACCESS = {
   listKeys: READERS,
   getModes: READERS,
   getSettings: READERS,
+  getPolicy: READERS,
   listAgents: READERS,
   listDelegations: READERS,
   recentReceipts: READERS,

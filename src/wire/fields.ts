@@ -93,7 +93,7 @@ export const Json = v.pipe(
   ),
 );
 
-export const JsonObject = v.pipe(Json, v.check(isObject, "must be an object"));
+export const JsonObject = v.pipe(Json, v.guard(isObject, "must be an object"));
 
 const Scope = v.pipe(
   text(LIMITS.scopeLength),

@@ -1,9 +1,11 @@
 /** The HTTP API. The server, the client and the OpenAPI document are all built from this table. */
 import * as v from "valibot";
+import * as approvals from "./approvals.ts";
 import * as authority from "./authority.ts";
 import * as decisions from "./decisions.ts";
 import { Id, MODES, Nothing, PageFields } from "./fields.ts";
 import * as ledger from "./ledger.ts";
+import * as rules from "./rules.ts";
 import * as tenants from "./tenants.ts";
 
 export interface Route {
@@ -11,7 +13,7 @@ export interface Route {
   at: `${"GET" | "POST" | "PUT" | "DELETE"} /${string}`;
   summary: string;
   /** The path's parameters, together with the query of a GET or else the JSON body. */
-  input: v.ObjectSchema<v.ObjectEntries, undefined> | v.StrictObjectSchema<v.ObjectEntries, string>;
+  input: v.GenericSchema & { entries: v.ObjectEntries };
   /** The JSON answer, or the media type of any other. */
   output: v.GenericSchema | string;
   status?: 201;
@@ -179,6 +181,43 @@ export const ROUTES = {
     suspect: /^(cost|actualCost)$/,
     status: 201,
     idempotent: true,
+  },
+
+  getPolicy: {
+    at: "GET /api/v1/policy",
+    summary: "The tenant's rules",
+    input: Nothing,
+    output: rules.StoredPolicy,
+  },
+  setPolicy: {
+    at: "PUT /api/v1/policy",
+    summary: "Replace the tenant's rules. A change supersedes every unused approval",
+    input: rules.PolicyChange,
+    output: rules.StoredPolicy,
+  },
+  listApprovals: {
+    at: "GET /api/v1/approvals",
+    summary: "List requests for approval",
+    input: approvals.ApprovalsQuery,
+    output: v.object({ approvals: v.array(approvals.Approval), ...PageFields }),
+  },
+  getApproval: {
+    at: "GET /api/v1/approvals/:id",
+    summary: "One request with its arguments, waiting up to `wait` seconds while it is pending",
+    input: approvals.ApprovalQuery,
+    output: approvals.ApprovalInFull,
+  },
+  approve: {
+    at: "POST /api/v1/approvals/:id/approve",
+    summary: "Approve a request, under the key's name",
+    input: approvals.NewReview,
+    output: approvals.Reviewed,
+  },
+  deny: {
+    at: "POST /api/v1/approvals/:id/deny",
+    summary: "Deny a request, which closes it. The agent can read the reason",
+    input: approvals.NewReview,
+    output: approvals.Reviewed,
   },
 
   recentReceipts: {

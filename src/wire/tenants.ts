@@ -1,6 +1,8 @@
 /** Tenants, their keys, modes and settings. */
 import * as v from "valibot";
 import { Email, Id, integer, MaybeText, MODES, oneOf, pageQuery, ROLES, text } from "./fields.ts";
+import { LIMITS } from "./limits.ts";
+import { AddressOrDomain } from "./rules.ts";
 
 export const Signup = v.object({ name: Id, email: Email, mode: v.nullish(oneOf(MODES)) });
 export const SignedUp = v.object({
@@ -61,11 +63,20 @@ export const Modes = v.object({
 export const Settings = v.object({
   permit_ttl_seconds: integer(1, 3600),
   max_evidence_age_seconds: integer(1, 366 * 86_400),
+  /** For how long the arguments that reviewers saw are kept. Longer than any approval lasts. */
+  retention_days: integer(8, 36_500),
+  /** Who may use the console and Slack: a role by address, or else by domain. */
+  members: v.pipe(
+    v.record(AddressOrDomain, oneOf(["admin", "reviewer", "auditor"]), "must be an object"),
+    v.maxEntries(LIMITS.members, `must hold at most ${LIMITS.members} entries`),
+  ),
 });
 export type Settings = v.InferOutput<typeof Settings>;
 export const DEFAULT_SETTINGS: Settings = {
   permit_ttl_seconds: 60,
   max_evidence_age_seconds: 86_400,
+  retention_days: 400,
+  members: {},
 };
 export const SettingsChange = v.strictObject(
   v.partial(Settings).entries,

@@ -38,6 +38,8 @@ test("a permit has every field, and is charged", async () => {
     chain: [id],
     human: "owner@example.com",
     redeem_by: new Date(site.clock.now + 60_000).toISOString(),
+    rules: [],
+    cost: 0.1,
     seq: 8,
     receipt_hash: text,
     receipt: text,

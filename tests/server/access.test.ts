@@ -8,12 +8,14 @@ import { clientOf, newTenant, OPERATOR_TOKEN, READ } from "../support/tenant.ts"
 const MAY_CALL = {
   anyone: "health jwks openapi verify",
   operator: "signup metrics listTenants suspendTenant resumeTenant recoverTenant rotateSigningKey",
-  "admin gate agent reviewer auditor": "whoami",
+  "admin gate agent reviewer auditor": "whoami listApprovals getApproval",
+  "admin reviewer": "approve deny",
   "admin gate agent": "evaluate redeem reportOutcome",
   "admin agent": "delegate",
-  admin: "createKey revokeKey setMode setSettings createAgent setPosture designateRoot revoke",
+  admin:
+    "createKey revokeKey setMode setSettings setPolicy createAgent setPosture designateRoot revoke",
   "admin auditor":
-    "listKeys getModes getSettings listAgents listDelegations recentReceipts agentReceipts agentDenials proveReceipt entries checkpoint proof exportLedger",
+    "listKeys getModes getSettings getPolicy listAgents listDelegations recentReceipts agentReceipts agentDenials proveReceipt entries checkpoint proof exportLedger",
 };
 
 const site = await startGateway({ isLoopback: false });

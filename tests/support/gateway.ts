@@ -16,17 +16,23 @@ export async function startGateway({
   environment = {},
   isLoopback = true,
   patience = 3000,
+  url = "http://127.0.0.1",
 } = {}) {
   const logged = [];
-  const gateway = await openGateway({ database, secret: SECRET, clock: () => clock.now, patience });
   const settings = { GATEHOUSE_OPERATOR_TOKEN: OPERATOR_TOKEN, ...environment };
-  const app = createApp(
-    gateway,
-    readOptions(settings, isLoopback, (line) => logged.push(line)),
-  );
+  const options = readOptions(settings, isLoopback, (line) => logged.push(line));
+  const gateway = await openGateway({
+    ...options,
+    database,
+    secret: SECRET,
+    url,
+    clock: () => clock.now,
+    patience,
+  });
+  const app = createApp(gateway, options);
   const site: Site = {
-    url: "http://127.0.0.1",
-    fetch: async (url, init) => app.request(url, init),
+    url,
+    fetch: async (to, init) => app.request(to, init),
   };
   const operator = createClient({ ...site, apiKey: OPERATOR_TOKEN });
   return { ...site, app, gateway, database, clock, logged, operator };

@@ -1,5 +1,6 @@
 /** The use case behind each route. */
 import { createAgent, designateRoot, listAgents, setPosture } from "../../gateway/agents.ts";
+import { getApproval, listApprovals } from "../../gateway/approvals.ts";
 import type { Call } from "../../gateway/change.ts";
 import { delegate } from "../../gateway/delegate.ts";
 import { listDelegations } from "../../gateway/delegations.ts";
@@ -9,10 +10,12 @@ import type { Gateway } from "../../gateway/gateway.ts";
 import { createKey, listKeys, revokeKey, whoami } from "../../gateway/keys.ts";
 import { getModes, setMode } from "../../gateway/modes.ts";
 import * as operator from "../../gateway/operator.ts";
+import { getPolicy, setPolicy } from "../../gateway/policy.ts";
 import { currentCheckpoint, prove } from "../../gateway/proofs.ts";
 import { agentDenials, agentReceipts, recentReceipts } from "../../gateway/receipts.ts";
 import { redeem } from "../../gateway/redeem.ts";
 import { reportOutcome } from "../../gateway/report.ts";
+import { review } from "../../gateway/review.ts";
 import { revoke } from "../../gateway/revoke.ts";
 import { getSettings, setSettings } from "../../gateway/settings.ts";
 import { signup } from "../../gateway/signup.ts";
@@ -60,6 +63,12 @@ export function createHandlers(metrics: Metrics): Handlers {
     },
     redeem,
     reportOutcome,
+    getPolicy,
+    setPolicy,
+    listApprovals,
+    getApproval,
+    approve: (call, input) => review(call, input, "approve"),
+    deny: (call, input) => review(call, input, "deny"),
     recentReceipts,
     agentReceipts,
     agentDenials,

@@ -68,11 +68,12 @@ export function mountApi(
         checkRole(caller, name);
         const input = await readInput(req);
         const idempotency = route.idempotent && idempotencyOf(req, name, input);
-        const output = await handle({ ...gateway, caller, idempotency }, input);
+        const signal = method === "GET" ? req.raw.signal : undefined;
+        const output = await handle({ ...gateway, caller, idempotency, signal }, input);
         return respond(route, output, idempotency?.wasReplayed);
       } catch (error) {
         // A key that was only recalled may be revoked, and must then learn nothing else.
-        if (!isRead && error instanceof ApiError && error.status <= 403) {
+        if (!isRead && error instanceof ApiError && error.status < 500) {
           await directory.confirm(apiKey);
         }
         throw error;

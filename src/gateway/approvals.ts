@@ -1,0 +1,106 @@
+/** Reading requests for approval. */
+import { and, between, eq, gt, inArray, lte, ne, type SQL } from "drizzle-orm";
+import { statusOf } from "../policy/quorum.ts";
+import { sleep } from "../store/database.ts";
+import { type ApprovalRow, approvals, exhibits } from "../store/schema.ts";
+import { ApiError } from "../wire/api-error.ts";
+import type { Approval, ApprovalInFull, ApprovalStatus } from "../wire/approvals.ts";
+import type { Input, Output } from "../wire/routes.ts";
+import { isoTime } from "../wire/time.ts";
+import { type Call, change } from "./change.ts";
+import { readPage } from "./page.ts";
+import { readPolicy } from "./policy.ts";
+
+const POLL = 250;
+
+export function reviewUrl(gatewayUrl: string, { tenant_id, id }: ApprovalRow): string {
+  return `${gatewayUrl}/console/${tenant_id}/approvals/${id}`;
+}
+
+export function presentApproval(
+  gatewayUrl: string,
+  row: ApprovalRow,
+  status: ApprovalStatus,
+): Approval {
+  const { rules, required, sources, reviewers } = row.requirement;
+  return {
+    id: row.id,
+    status,
+    url: reviewUrl(gatewayUrl, row),
+    ...row.action,
+    rules,
+    policy_version: row.policy_version,
+    required,
+    reviewer_sources: sources,
+    reviewers,
+    reviews: row.reviews,
+    created_at: isoTime(row.created_at),
+    expires_at: isoTime(row.expires_at),
+    evaluation_id: row.evaluation_id,
+  };
+}
+
+/** An agent key sees its own agent's requests only. */
+function visibleTo({ caller }: Call): SQL | undefined {
+  const own = caller.agent_id === null ? undefined : eq(approvals.agent_id, caller.agent_id);
+  return and(eq(approvals.tenant_id, caller.tenant_id), own);
+}
+
+/** `statusOf`, in SQL. */
+function withStatus(status: ApprovalStatus, version: number, now: number): SQL | undefined {
+  const { state, expires_at, policy_version } = approvals;
+  if (status === "denied" || status === "consumed") return eq(state, status);
+  const isUnused = inArray(state, ["pending", "approved"]);
+  if (status === "expired") return and(isUnused, lte(expires_at, now));
+  if (status === "superseded")
+    return and(isUnused, gt(expires_at, now), ne(policy_version, version));
+  return and(eq(state, status), eq(policy_version, version), gt(expires_at, now));
+}
+
+export async function listApprovals(
+  call: Call,
+  query: Input<"listApprovals">,
+): Promise<Output<"listApprovals">> {
+  const [{ version }, now] = [await readPolicy(call), call.store.clock()];
+  const where = and(visibleTo(call), query.status && withStatus(query.status, version, now));
+  const [rows, page] = await readPage(call.store, approvals, where, approvals.seq, query);
+  const shown = rows.map((row) => presentApproval(call.url, row, statusOf(row, version, now)));
+  return { approvals: shown, ...page };
+}
+
+/** By its id, or by the start of one. */
+export async function findApproval(call: Call, prefix: string): Promise<ApprovalRow> {
+  const where = and(visibleTo(call), between(approvals.id, prefix, `${prefix}~`));
+  const [row, another] = await call.store.query.select().from(approvals).where(where).limit(2);
+  if (row && !another) return row;
+  const problem = row ? "More than one approval starts with" : "No approval starts with";
+  throw new ApiError("APPROVAL_NOT_FOUND", `${problem} "${prefix}"`);
+}
+
+async function readStatus(call: Call, id: string): Promise<[ApprovalRow, ApprovalStatus]> {
+  const [row, { version }] = await Promise.all([findApproval(call, id), readPolicy(call)]);
+  return [row, statusOf(row, version, call.store.clock())];
+}
+
+/** With `wait`, it polls the database, so a review on any instance ends the wait. */
+export async function getApproval(
+  call: Call,
+  { id, wait }: Input<"getApproval">,
+): Promise<ApprovalInFull> {
+  const deadline = Date.now() + 1000 * wait;
+  const isWaiting = (): boolean =>
+    Date.now() < deadline && !call.signal?.aborted && !call.stopping.aborted;
+  let [row, status] = await readStatus(call, id);
+  if (status === "pending" && wait > 0) {
+    while (status === "pending" && isWaiting()) {
+      await sleep(POLL);
+      [row, status] = await readStatus(call, row.id);
+    }
+    // The caller may have lost its standing meanwhile.
+    await change(call, [], () => {});
+  }
+  const own = and(eq(exhibits.tenant_id, row.tenant_id), eq(exhibits.id, row.id));
+  const [exhibit] = await call.store.query.select().from(exhibits).where(own);
+  const shown = { action_args: exhibit?.args ?? null, findings: exhibit?.findings ?? null };
+  return { ...presentApproval(call.url, row, status), ...shown };
+}

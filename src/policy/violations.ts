@@ -1,0 +1,101 @@
+/** Each thing that can stand in an action's way, apart from its delegation, and the words for it. */
+import type { DecisionCode, Freshness } from "../wire/decisions.ts";
+import type { Rule } from "../wire/rules.ts";
+import type { Violation } from "./authority.ts";
+import { type Agent, findRestricted } from "./chain.ts";
+import { FORBIDDEN_SCOPES, GUARDED_ACTIONS, HIGH_RISK_SCOPES } from "./guards.ts";
+import type { Part } from "./match.ts";
+import { requirementOf } from "./quorum.ts";
+import type { Price, Ruling } from "./rules.ts";
+import { findBanned } from "./scope.ts";
+
+const NEEDS_RULE = "it needs an allow rule or an approval";
+
+function bar(code: DecisionCode, text: string, reason: string): Violation {
+  return { code, text, reason, binding: true };
+}
+
+export function posture(agent: Agent, scopes: string[]): Violation | null {
+  if (agent.status === "suspended")
+    return bar("AGENT_SUSPENDED", "agent_suspended", "Agent suspended");
+  const scope = findRestricted(agent, scopes);
+  if (!scope) return null;
+  return bar("SCOPE_RESTRICTED", "scope_restricted", `Scope "${scope}" restricted by posture`);
+}
+
+export function highRisk(scopes: string[]): Violation | null {
+  const scope = findBanned(HIGH_RISK_SCOPES, scopes);
+  if (!scope) return null;
+  const reason = `Pre-flight guard: scope "${scope}" is high-risk, so ${NEEDS_RULE}`;
+  return bar("HIGH_RISK_GUARD", "guard_high_risk_unsigned", reason);
+}
+
+export function staleness(text: string | undefined, { risk_tier }: Freshness): Violation[] {
+  return text ? [{ code: risk_tier === 3 ? "RULE_REQUIRED" : "FRESHNESS_REQUIRED", text }] : [];
+}
+
+export function guardedAction(action: string, [part]: Part[]): Violation[] {
+  if (!GUARDED_ACTIONS.test(action)) return [];
+  const where = part?.ref ? ` on ${part.ref.slice(0, 256)}` : "";
+  const force = part?.operation === "force" ? " rule that names the operation force" : "";
+  const text = `Action "${action}"${where} is guarded: ${NEEDS_RULE}${force}`;
+  return [{ code: "RULE_REQUIRED", text }];
+}
+
+export function agentType({ agent_type }: Agent, scopes: string[]): Violation[] {
+  const scope = findBanned(FORBIDDEN_SCOPES[agent_type], scopes);
+  if (!scope) return [];
+  const text = `Agent type "${agent_type}" is not permitted scope "${scope}"`;
+  return [{ code: "AGENT_TYPE_FORBIDDEN", text }];
+}
+
+const binds = (rules: Rule[]): boolean => rules.some(({ shadow }) => !shadow);
+
+/** Names a few of the rules. The answer's `rules` has them all. */
+function named(rules: Rule[], doubtful: Rule[] = []): string {
+  const names = rules
+    .slice(0, 5)
+    .map(
+      (rule) =>
+        `"${rule.id}"${doubtful.includes(rule) ? " (its condition could not be evaluated)" : ""}`,
+    );
+  return `${rules.length === 1 ? "rule" : "rules"} ${names.join(", ")}`;
+}
+
+export function ofRules({ deny, doubtful }: Ruling, { failed }: Price): Violation[] {
+  const found: Violation[] = [];
+  if (deny[0]) {
+    const why = deny[0].description ? `: ${deny[0].description}` : "";
+    found.push({
+      code: "DENIED",
+      text: `Forbidden by ${named(deny, doubtful)}${why}`,
+      binding: binds(deny),
+    });
+  }
+  if (failed[0]) {
+    const text = `The cost could not be worked out from the arguments, for ${named(failed)}`;
+    found.push({ code: "COST_UNKNOWN", text, binding: binds(failed) });
+  }
+  return found;
+}
+
+export function approval(rules: Rule[], doubtful: Rule[]): Violation {
+  const { required, sources } = requirementOf(rules);
+  const [names, binding] = [named(rules, doubtful), binds(rules)];
+  if (sources.length === 0) {
+    return { code: "DENIED", text: `No reviewer source counts for all of the ${names}`, binding };
+  }
+  const people = required === 1 ? "1 approval" : `${required} approvals`;
+  return { code: "REQUIRE_APPROVAL", text: `Needs ${people} under ${names}`, binding };
+}
+
+/** The next step, where the fixed wording of `reason` does not give it. */
+export const HINTS: Partial<Record<DecisionCode, string>> = {
+  DELEGATION_REVOKED: "The delegation for this was revoked. That binds in every mode.",
+  GRANTOR_BLOCKED: "An agent up the chain is suspended or restricted. That binds in every mode.",
+  DELEGATION_EXPIRED: "The delegation for this has expired. Ask for a new one.",
+  RULE_REQUIRED: `This action is guarded: ${NEEDS_RULE}.`,
+  FRESHNESS_REQUIRED:
+    "Send recent evidence as freshness, or add an allow rule. The tier comes from action_type before its first colon: read:note is tier 0.",
+  EMERGENCY_BLOCK: "The mode is emergency, which blocks every high-risk action.",
+};

@@ -1,0 +1,95 @@
+/** Requests for people's approval, and their reviews. */
+import * as v from "valibot";
+import { counter, MaybeText, oneOf, text } from "./fields.ts";
+import { LIMITS } from "./limits.ts";
+import { SOURCES } from "./rules.ts";
+import { Page } from "./tenants.ts";
+
+export const APPROVAL_STATUSES = [
+  "pending",
+  "approved",
+  "denied",
+  "consumed",
+  "expired",
+  "superseded",
+] as const;
+export type ApprovalStatus = (typeof APPROVAL_STATUSES)[number];
+
+export const Review = v.object({
+  source: v.picklist(SOURCES),
+  /** A key's name, or an address. */
+  name: v.string(),
+  verdict: v.picklist(["approve", "deny"]),
+  reason: MaybeText,
+  time: v.string(),
+  /** Its entry in the ledger. */
+  seq: v.number(),
+});
+export type Review = v.InferOutput<typeof Review>;
+
+/** Exactly what an approval is for. */
+export const BoundAction = v.object({
+  agent_id: v.string(),
+  human: MaybeText,
+  delegation_id: v.string(),
+  action_type: v.string(),
+  scope_required: v.string(),
+  action_target: MaybeText,
+  cost: v.number(),
+  workflow_id: MaybeText,
+  args_digest: MaybeText,
+  /** Whether the git broker saw the action itself. Otherwise it is the caller's own account. */
+  via_broker: v.boolean(),
+});
+export type BoundAction = v.InferOutput<typeof BoundAction>;
+
+export const Approval = v.object({
+  id: v.string(),
+  status: v.picklist(APPROVAL_STATUSES),
+  url: v.string(),
+  ...BoundAction.entries,
+  rules: v.array(v.string()),
+  policy_version: v.number(),
+  required: v.number(),
+  reviewer_sources: v.array(v.picklist(SOURCES)),
+  /** Lists of addresses and domains. A reviewer must be on every one. */
+  reviewers: v.array(v.array(v.string())),
+  reviews: v.array(Review),
+  created_at: v.string(),
+  expires_at: v.string(),
+  /** The permit that consumed it. */
+  evaluation_id: MaybeText,
+});
+export type Approval = v.InferOutput<typeof Approval>;
+
+/** With all that reviewers are shown. Both are null once the retention time has erased them. */
+export const ApprovalInFull = v.object({
+  ...Approval.entries,
+  action_args: v.nullable(v.record(v.string(), v.unknown())),
+  /** What the gateway itself found out about the action, such as a push's commits. */
+  findings: v.unknown(),
+});
+export type ApprovalInFull = v.InferOutput<typeof ApprovalInFull>;
+
+const ApprovalId = v.pipe(
+  v.string(),
+  v.toLowerCase(),
+  v.regex(/^[\da-f-]{8,36}$/, "must be an approval's id, or at least its first 8 characters"),
+);
+
+export const ApprovalsQuery = v.object({
+  ...Page.entries,
+  status: v.optional(oneOf(APPROVAL_STATUSES)),
+});
+
+export const ApprovalQuery = v.object({
+  id: ApprovalId,
+  /** For how many seconds to hold the answer while the approval is pending. */
+  wait: v.pipe(
+    v.optional(counter(), 0),
+    v.transform((seconds) => Math.min(seconds, LIMITS.waitSeconds)),
+  ),
+});
+
+export const NewReview = v.object({ id: ApprovalId, reason: v.nullish(text()) });
+export const Reviewed = v.object({ ...Approval.entries, receipt: v.string() });
