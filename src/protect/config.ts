@@ -72,6 +72,12 @@ const YAML_FAULTS: Record<string, string> = {
   TAG_RESOLVE_FAILED: 'a value starts with "!". Tags and negated patterns are not allowed',
 };
 
+/** What copying from a page or a chat leaves in a line. */
+const PASTED: [RegExp, string][] = [
+  [/^```/, "this is a Markdown fence. Remove it, and the closing one"],
+  [/\u00a0/, "this line holds a no-break space. Use an ordinary one"],
+];
+
 /** Rules for which a report-mode entry is an error. Over any other rule it has no effect. */
 const NEVER_REPORTED = /^(ci_config|secrets|git_control|cage_config)$/;
 const MAY_BE_LISTED = /^\.(gitmodules|github(\/actions(\/.*)?)?)$/;
@@ -86,11 +92,15 @@ export function parseConfig(text: string, file: string = CONFIG_FILE): CageConfi
   if (text.length > MAX_CONFIG_BYTES) fail(0, "the file is over 256 KiB. Join entries with globs");
   if (text.includes("\0")) fail(0, "the file is not UTF-8 text. Save it as UTF-8");
 
-  const document = parseDocument(text, { lineCounter, prettyErrors: false, stringKeys: true });
+  // YAML counts a lone carriage return as a line's end; the parser would let a comment run past it.
+  const source = text.replace(/\r\n?/g, "\n");
+  const document = parseDocument(source, { lineCounter, prettyErrors: false, stringKeys: true });
   const [fault] = [...document.errors, ...document.warnings];
   if (fault) {
+    const line = source.slice(fault.pos[0]).split("\n", 1)[0] ?? "";
+    const pasted = PASTED.find(([pattern]) => pattern.test(line))?.[1];
     const general = `this is not valid YAML (${fault.code}). Check the indentation, colons and quotes`;
-    fail(fault.pos[0], YAML_FAULTS[fault.code] ?? general);
+    fail(fault.pos[0], pasted ?? YAML_FAULTS[fault.code] ?? general);
   }
   visit(document, {
     Alias: (_, alias) => fail(alias.range?.[0] ?? 0, `aliases are not allowed. ${QUOTE}`),

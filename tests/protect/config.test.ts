@@ -15,7 +15,11 @@ protect:
 `;
 
 test("every key is read, however the lines end", () => {
-  for (const text of [SAMPLE, `\ufeff${SAMPLE.replaceAll("\n", "\r\n")}`]) {
+  for (const text of [
+    SAMPLE,
+    `# rules\n${SAMPLE}`.replaceAll("\n", "\r"),
+    `\ufeff${SAMPLE.replaceAll("\n", "\r\n")}`,
+  ]) {
     expect(parseConfig(text)).toEqual({
       contestLimit: 0,
       frozen: true,
@@ -57,6 +61,8 @@ test.each([
   ["\ncontest_limit: -1", "2: .* whole number"],
   ["allow_only: src", "1: .* must be a list"],
   ["allow_only: []", "1: .* is empty"],
+  ["```yaml\nmode: revert\n```", "1: this is a Markdown fence"],
+  ["mode:\u00a0revert\nprotect:", "1: .* no-break space"],
   ["- a", "1: the file must be keys"],
   ["#".repeat(300_000), "1: the file is over"],
 ])("fault %# names its line and a fix", (text, message) => {
