@@ -1,35 +1,48 @@
-/** Work that no request asks for. Any number of instances may do it at once. */
+/** Work that no request waits for. Any number of instances may do it at once. */
+import type { Store } from "../store/store.ts";
+import { messageOf } from "../wire/errors.ts";
 import type { Gateway } from "./gateway.ts";
 import { eraseOldExhibits } from "./retention.ts";
 
 const HOUR = 3_600_000;
+/** How soon an instance notices work that another left behind. */
+const LONGEST_PAUSE = 10_000;
 
-/** Does what is due, and gives the milliseconds until it should next be called. */
-export async function runChores({ store }: Gateway): Promise<number> {
-  await eraseOldExhibits(store);
+export type Report = (error: unknown) => void;
+
+const logError: Report = (error) => console.error({ error: messageOf(error) });
+const lastErased = new WeakMap<Store, number>();
+
+/**
+ * Does what is due, and gives the milliseconds until it should next be called. `report` takes the
+ * failures that it has dealt with itself.
+ */
+export async function runChores(gateway: Gateway, _report: Report = logError): Promise<number> {
+  const { store } = gateway;
+  if (store.clock() - (lastErased.get(store) ?? 0) >= HOUR) {
+    await eraseOldExhibits(store);
+    lastErased.set(store, store.clock());
+  }
   return HOUR;
 }
 
-/** For a runtime with timers. Resolves once the gateway is stopping. */
-export async function keepDoingChores(
-  gateway: Gateway,
-  report: (error: unknown) => void,
-): Promise<void> {
+/** For a runtime with timers. It takes over `gateway.wake`, and resolves once that is stopping. */
+export async function keepDoingChores(gateway: Gateway, report: Report): Promise<void> {
   const { stopping } = gateway;
+  stopping.addEventListener("abort", () => gateway.wake());
+  let interrupt = (): void => {};
+  gateway.wake = () => interrupt();
   while (!stopping.aborted) {
-    const pause = await runChores(gateway).catch((error) => {
+    // Before the chores, so that a call while they run is not lost.
+    const woken = new Promise<void>((resolve) => {
+      interrupt = resolve;
+    });
+    const pause = await runChores(gateway, report).catch((error) => {
       report(error);
-      return 10_000;
+      return LONGEST_PAUSE;
     });
-    if (stopping.aborted) return;
-    await new Promise<void>((resolve) => {
-      const wake = (): void => {
-        clearTimeout(timer);
-        stopping.removeEventListener("abort", wake);
-        resolve();
-      };
-      const timer = setTimeout(wake, pause);
-      stopping.addEventListener("abort", wake);
-    });
+    const timer = setTimeout(interrupt, Math.min(pause, LONGEST_PAUSE));
+    await woken;
+    clearTimeout(timer);
   }
 }

@@ -11,6 +11,8 @@ export interface Gateway {
   allowedHosts: string[];
   /** Aborts when the server begins to drain, so that nothing goes on waiting for people. */
   stopping: AbortSignal;
+  /** Asks for `runChores` to be called now, and again if it is running. It never waits or throws. */
+  wake(): void;
 }
 
 export interface GatewayOptions extends StoreOptions {
@@ -21,6 +23,15 @@ export interface GatewayOptions extends StoreOptions {
 
 export async function openGateway(options: GatewayOptions): Promise<Gateway> {
   const { url, allowedHosts, stopping = new AbortController().signal } = options;
-  const store = await Store.open(options);
-  return { store, directory: new Directory(store), url, allowedHosts, stopping };
+  const { wake = () => {} } = options;
+  const store = await Store.open({ ...options, wake: () => gateway.wake() });
+  const gateway: Gateway = {
+    store,
+    directory: new Directory(store),
+    url,
+    allowedHosts,
+    stopping,
+    wake,
+  };
+  return gateway;
 }

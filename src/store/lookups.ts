@@ -15,6 +15,7 @@ export const TABLES = {
   approvals: describeTable(schema.approvals, "id"),
   exhibits: describeTable(schema.exhibits, "id", { isBrief: true, isAppendOnly: true }),
   secrets: describeTable(schema.secrets, "name", { isBrief: true }),
+  outbox: describeTable(schema.outbox, "id", { isBrief: true }),
   replays: describeTable(schema.replays, "id", { isBrief: true }),
 };
 

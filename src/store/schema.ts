@@ -20,6 +20,8 @@ import { MODES, PERIODS, ROLES } from "../wire/fields.ts";
 import type { Policy } from "../wire/rules.ts";
 import type { Settings } from "../wire/tenants.ts";
 
+export * from "./outbox-schema.ts";
+
 const json = <Type>() => text({ mode: "json" }).$type<Type>();
 
 export const tenants = sqliteTable("tenants", {

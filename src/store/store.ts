@@ -13,6 +13,8 @@ export interface StoreOptions {
   clock?: () => number;
   /** For how many milliseconds a failing database is tried again. */
   patience?: number;
+  /** Asks for chores to run now. It must neither wait nor throw. */
+  wake?: () => void;
 }
 
 /** Roughly the bytes of rows cached for all tenants together. */
@@ -31,12 +33,13 @@ export class Store {
   readonly #writers = new Map<string, [Writer, weight: number]>();
   #weight = 0;
 
-  private constructor({ database, secret, clock = Date.now, patience = 3000 }: StoreOptions) {
+  private constructor(options: StoreOptions) {
+    const { database, secret, clock = Date.now, patience = 3000, wake = () => {} } = options;
     this.vault = new Vault(secret);
     this.keyring = new Keyring(this.vault);
     this.clock = clock;
     const onBatch = this.#onBatch.bind(this);
-    this.#around = { database, keyring: this.keyring, clock, patience, onBatch };
+    this.#around = { database, keyring: this.keyring, clock, patience, onBatch, wake };
 
     const select = async (queries: { sql: string; params: unknown[]; method: string }[]) => {
       const all = await this.read(queries.map(({ sql, params }) => ({ sql, args: params as [] })));

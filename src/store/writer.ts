@@ -38,6 +38,8 @@ export interface Surroundings {
   patience: number;
   /** Called after each batch, with how many entries it committed. */
   onBatch(writer: Writer, entries: number): void;
+  /** Called after a commit that put a job in the outbox. */
+  wake(): void;
 }
 
 interface Job {
@@ -187,6 +189,7 @@ export class Writer {
     // A rotation of the signing key may have passed over a tenant that did not exist yet.
     if (waiting.length > 0 || sizeBefore === 0) this.forget();
     onBatch(this, state.tree.size - sizeBefore);
+    if (changes.has(TABLES.outbox)) this.#around.wake();
 
     // Time for the waiting writer to reload and commit, or for the callers just answered to rejoin.
     const roundTrip = Date.now() - started;
