@@ -20,6 +20,7 @@ import { MODES, PERIODS, ROLES } from "../wire/fields.ts";
 import type { Policy } from "../wire/rules.ts";
 import type { Settings } from "../wire/tenants.ts";
 
+export * from "./console-schema.ts";
 export * from "./outbox-schema.ts";
 
 const json = <Type>() => text({ mode: "json" }).$type<Type>();
@@ -149,6 +150,13 @@ export const ledger = sqliteTable(
     index("ledger_denials")
       .on(entry.tenant_id, entry.agent_id, entry.seq)
       .where(sql`verdict = 'deny'`),
+    // A permit, its redemption and its outcome write to neither of these two.
+    index("ledger_refusals")
+      .on(entry.tenant_id, entry.effective_verdict, entry.seq)
+      .where(sql`verdict = 'deny' OR effective_verdict = 'deny'`),
+    index("ledger_changes")
+      .on(entry.tenant_id, entry.seq)
+      .where(sql`agent_id IS NULL AND permit_id IS NULL AND kind <> 'dry_run'`),
     uniqueIndex("ledger_once_a_permit")
       .on(entry.tenant_id, entry.permit_id, entry.kind)
       .where(sql`permit_id IS NOT NULL`),
