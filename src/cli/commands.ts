@@ -25,6 +25,17 @@ export const COMMANDS: Record<string, [summary: string, load: () => Promise<Comm
   evaluate: ["ask whether an action is permitted", () => import("./evaluate.ts")],
   redeem: ["use a permit, once", () => import("./redeem.ts")],
   outcome: ["report what happened, and settle the cost", () => import("./outcome.ts")],
+  run: [
+    "run a command once it is permitted, waiting for people if need be",
+    () => import("./run.ts"),
+  ],
+  policy: ["check, test, apply and show the tenant's rules", () => import("./policy.ts")],
+  approvals: [
+    "list the requests that wait for people, or show one",
+    () => import("./approvals.ts"),
+  ],
+  approve: ["approve a request", () => import("./approve.ts")],
+  deny: ["deny a request", () => import("./deny.ts")],
   log: ["show the ledger's entries", () => import("./log.ts")],
   export: ["save the whole ledger", () => import("./export.ts")],
   checkpoint: ["print the ledger's signed size and root", () => import("./checkpoint.ts")],

@@ -13,7 +13,15 @@ interface Options extends Connection, ActionFlags {
   dryRun?: boolean;
 }
 
-function headline({ dry_run, enforced, would_have_been_denied, mode, code }: Answer): Line {
+function headline({
+  approval,
+  dry_run,
+  enforced,
+  would_have_been_denied,
+  mode,
+  code,
+}: Answer): Line {
+  if (approval && enforced) return paint("yellow", "Waiting for approval");
   if (enforced) return paint("red", `${dry_run ? "Would be denied" : "Denied"}: ${code}`);
   const verb = dry_run ? "Would be" : "Was";
   if (would_have_been_denied)
@@ -25,6 +33,9 @@ export function describeAnswer(answer: Answer): Line[] {
   const facts = Object.entries({
     reason: answer.reason,
     hint: answer.hint,
+    rules: answer.rules.join(", "),
+    approval: answer.approval?.id,
+    review: answer.enforced ? answer.approval?.url : undefined,
     resets: answer.resets_at,
     evaluation: answer.evaluation_id,
     "redeem by": answer.redeem_by,

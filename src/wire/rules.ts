@@ -1,6 +1,6 @@
 /** A tenant's policy. Strict throughout: a misspelt key must not pass as a rule that restricts less. */
 import * as v from "valibot";
-import { Flag, Id, integer, MaybeText, oneOf, ScopePatterns, text } from "./fields.ts";
+import { Amount, Flag, Id, integer, MaybeText, oneOf, ScopePatterns, text } from "./fields.ts";
 import { LIMITS } from "./limits.ts";
 
 export const EFFECTS = ["allow", "approval", "deny"] as const;
@@ -21,7 +21,7 @@ function listOf<Item>(item: v.GenericSchema<Item>): v.GenericSchema<Item[]> {
 }
 
 /** One value, or a list of which any may match. It is kept as written. */
-function oneOrMore<Item>(item: v.GenericSchema<Item>): v.GenericSchema<Item | Item[]> {
+export function oneOrMore<Item>(item: v.GenericSchema<Item>): v.GenericSchema<Item | Item[]> {
   const list = listOf(item);
   return v.lazy((input) => {
     if (input === undefined) return v.union([item, list]);
@@ -70,7 +70,12 @@ export const Rule = v.strictObject(
     ref: v.optional(oneOrMore(Ref)),
     operation: v.optional(oneOrMore(oneOf(OPERATIONS))),
     when: v.optional(Expression),
-    cost: v.optional(Expression),
+    cost: v.optional(
+      v.union(
+        [Expression, v.pipe(Amount, v.transform(String))],
+        "must be an expression, such as args.amount",
+      ),
+    ),
     shadow: v.optional(Flag),
     approvals: v.optional(integer(1, 5)),
     // No reviewer has the source `control`. It is taken so that AgentGate's rules load.
