@@ -1,0 +1,66 @@
+import { Buffer } from "node:buffer";
+import { GitError } from "./errors.ts";
+import { overLimit } from "./limits.ts";
+import { type Entry, parseTree } from "./objects.ts";
+import type { Repository } from "./repository.ts";
+
+export const MAX_PATH_BYTES = 4096;
+
+/** `before` is the first parent's entry. Either is undefined where the file does not exist. */
+export type Change = { path: string; before: Entry | undefined; after: Entry | undefined };
+
+/**
+ * The files in which a commit differs from every one of `parents`, as `git diff-tree -r -c
+ * --no-renames --root` lists them: a rename is two changes, and a merge counts only for what it
+ * took from no parent. Call `loadTrees` first, or each missing tree costs a round trip.
+ */
+export async function changesOf(
+  repository: Repository,
+  commit: string,
+  parents: string[],
+): Promise<Change[]> {
+  const { budget } = repository;
+  const changes: Change[] = [];
+
+  async function entriesOf(id: string | undefined): Promise<Map<string, Entry>> {
+    if (id === undefined) return new Map();
+    if (!repository.find(id)) await repository.load([id], "blob:none");
+    const tree = repository.get(id);
+    // By size and not by count, since a name may be long.
+    budget.spend("steps", 1 + Math.floor(tree.data.length / 32));
+    await budget.breathe(tree.data.length * 4);
+    return parseTree(tree);
+  }
+
+  async function compare(prefix: string, own?: string, others: (string | undefined)[] = []) {
+    const ours = await entriesOf(own);
+    const theirs: Map<string, Entry>[] = [];
+    for (const id of others) theirs.push(await entriesOf(id));
+    // A file that is gone differs from every parent only if the first had it too.
+    for (const name of new Set([...ours.keys(), ...(theirs[0]?.keys() ?? [])])) {
+      const after = ours.get(name);
+      if (theirs.some((tree) => isSame(tree.get(name), after))) continue;
+      const path = prefix + name;
+      if (path.length > MAX_PATH_BYTES) {
+        throw new GitError("PUSH_TOO_LARGE", `A path is over ${MAX_PATH_BYTES} bytes long.`);
+      }
+      budget.spend("steps", theirs.length + Math.floor(path.length / 8));
+      const before = theirs.map((tree) => tree.get(name));
+      if (name.endsWith("/")) {
+        const subtrees = before.map((entry) => entry?.id);
+        await compare(path, after?.id, subtrees);
+      } else {
+        if (changes.length >= budget.limits.paths) throw overLimit(budget.limits, "paths");
+        changes.push({ path: Buffer.from(path, "latin1").toString(), before: before[0], after });
+      }
+    }
+  }
+
+  const trees = parents.map((id) => repository.commit(id).tree);
+  await compare("", repository.commit(commit).tree, trees.length > 0 ? trees : [undefined]);
+  return changes;
+}
+
+function isSame(a: Entry | undefined, b: Entry | undefined): boolean {
+  return a?.id === b?.id && a?.mode === b?.mode;
+}

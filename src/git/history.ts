@@ -1,0 +1,58 @@
+/**
+ * Which commits a ref gains: `git rev-list base..tip`. The pack cannot say. It leaves out what
+ * upstream has on other branches, and a clone that is behind resends what the ref already has.
+ */
+import { overLimit } from "./limits.ts";
+import type { Repository } from "./repository.ts";
+
+/** `inside` starts at the tip, nearest first. `edge` is where the walk had to stop. */
+export type Range = { inside: Set<string>; edge: Set<string> };
+
+function walk(repository: Repository, tip: string, within: (id: string) => boolean): Range {
+  const range: Range = { inside: new Set(), edge: new Set() };
+  const place = (id: string) => (within(id) ? range.inside : range.edge).add(id);
+  place(tip);
+  for (const id of range.inside) {
+    const { parents } = repository.commit(id);
+    repository.budget.spend("steps", 1 + parents.length);
+    parents.forEach(place);
+  }
+  return range;
+}
+
+/** The part of the range that the pack alone shows. If its edge holds `base`, that is proof. */
+export function pushedRange(repository: Repository, base: string | null, tip: string): Range {
+  return walk(repository, tip, (id) => id !== base && repository.pushed.has(id));
+}
+
+/** The whole range. `base` is an ancestor of `tip` exactly if it lies on the edge. */
+export async function wholeRange(
+  repository: Repository,
+  base: string | null,
+  tip: string,
+): Promise<Range> {
+  const pushed = pushedRange(repository, base, tip);
+  const beyond = [...pushed.edge].filter((id) => id !== base);
+  const hasRoot = [...pushed.inside].some((id) => repository.commit(id).parents.length === 0);
+  // If every line of parents ends at the base, no pushed commit can be among its ancestors.
+  if (beyond.length === 0 && !hasRoot) return pushed;
+
+  const bases = base === null ? [] : [base];
+  const [ahead, behind] = await Promise.all([
+    repository.fetch({ want: beyond, have: bases, filter: "tree:0" }),
+    // From the base down to where the two histories meet, to find the pushed commits that it has.
+    repository.fetch({
+      want: pushed.inside.size > 0 ? bases : [],
+      have: [...pushed.inside, ...beyond],
+      filter: "tree:0",
+    }),
+  ]);
+  const isHeld = (id: string) => repository.pushed.has(id) || ahead.has(id);
+  const had = base === null ? null : walk(repository, base, (id) => behind.has(id) || isHeld(id));
+  return walk(repository, tip, (id) => id !== base && isHeld(id) && !had?.inside.has(id));
+}
+
+export function checkSize({ budget }: Repository, range: Range): Range {
+  if (range.inside.size > budget.limits.commits) throw overLimit(budget.limits, "commits");
+  return range;
+}
