@@ -21,11 +21,14 @@ export async function changesOf(
 ): Promise<Change[]> {
   const { budget } = repository;
   const changes: Change[] = [];
+  let openBytes = 0;
 
   async function entriesOf(id: string | undefined): Promise<Map<string, Entry>> {
     if (id === undefined) return new Map();
     if (!repository.find(id)) await repository.load([id], "blob:none");
     const tree = repository.get(id);
+    openBytes += tree.data.length;
+    if (openBytes > budget.limits.openTreeBytes) throw overLimit(budget.limits, "openTreeBytes");
     // By size and not by count, since a name may be long.
     budget.spend("steps", 1 + Math.floor(tree.data.length / 32));
     await budget.breathe(tree.data.length * 4);
@@ -33,6 +36,7 @@ export async function changesOf(
   }
 
   async function compare(prefix: string, own?: string, others: (string | undefined)[] = []) {
+    const openAbove = openBytes;
     const ours = await entriesOf(own);
     const theirs: Map<string, Entry>[] = [];
     for (const id of others) theirs.push(await entriesOf(id));
@@ -44,7 +48,8 @@ export async function changesOf(
       if (path.length > MAX_PATH_BYTES) {
         throw new GitError("PUSH_TOO_LARGE", `A path is over ${MAX_PATH_BYTES} bytes long.`);
       }
-      budget.spend("steps", theirs.length + Math.floor(path.length / 8));
+      // A change is kept in memory, so it costs more than a comparison.
+      budget.spend("steps", 8 + theirs.length + Math.floor(path.length / 8));
       const before = theirs.map((tree) => tree.get(name));
       if (name.endsWith("/")) {
         const subtrees = before.map((entry) => entry?.id);
@@ -54,6 +59,7 @@ export async function changesOf(
         changes.push({ path: Buffer.from(path, "latin1").toString(), before: before[0], after });
       }
     }
+    openBytes = openAbove;
   }
 
   const trees = parents.map((id) => repository.commit(id).tree);

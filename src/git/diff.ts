@@ -10,8 +10,8 @@ import type { Repository } from "./repository.ts";
 /** `text` is printable but for its tabs and newlines. `complete` is false if a change is unshown. */
 export type Diff = { text: string; complete: boolean };
 
-/** How many times the size of the diff may be read to make it. */
-const READ_FACTOR = 16;
+/** As multiples of `diffBytes`. One file gets only a share, so that it cannot crowd out the rest. */
+const SHARES = { readInAll: 16, readOfOneFile: 6, shownOfOneFile: 1 / 4 };
 /** Past these a file is shown as rewritten, since comparing takes quadratic time. */
 const EFFORT = { maxEditLength: 1000, timeout: 250 };
 const NOT_SHOWN = "Not shown:";
@@ -24,18 +24,20 @@ export async function renderDiff(repository: Repository, changes: Change[]): Pro
     .flatMap((entry) => (entry && entry.mode !== SUBMODULE ? entry.id : []));
   const fault = await repository.load(blobs, "blob:none").catch(toUnknown);
 
-  let readable = READ_FACTOR * diffBytes;
+  let readable = SHARES.readInAll * diffBytes;
   function bodyOf({ before, after }: Change): string[] {
     if (before?.id === after?.id) return [];
     const [from, to] = [contentOf(repository, before), contentOf(repository, after)];
     if (!from || !to) return [`${NOT_SHOWN} ${fault?.unknown ?? "its content is missing."}`];
     const sizes = `${from.length} bytes before and ${to.length} after`;
-    if (from.length + to.length > readable) return [`${NOT_SHOWN} too large, ${sizes}.`];
+    if (from.length + to.length > Math.min(readable, SHARES.readOfOneFile * diffBytes)) {
+      return [`${NOT_SHOWN} too large, ${sizes}.`];
+    }
     readable -= from.length + to.length;
     if ([from, to].some((data) => data.includes(0) || !isUtf8(data))) {
       return [`${NOT_SHOWN} not UTF-8 text, ${sizes}.`];
     }
-    return hunksOf(from.toString(), to.toString());
+    return clip(hunksOf(from.toString(), to.toString()), SHARES.shownOfOneFile * diffBytes);
   }
 
   const diff: Diff = { text: "", complete: true };
@@ -55,6 +57,19 @@ export async function renderDiff(repository: Repository, changes: Change[]): Pro
     await repository.budget.breathe(diffBytes);
   }
   return shown.length < changes.length ? cut(shown.length) : diff;
+}
+
+function clip(lines: string[], length: number): string[] {
+  let left = length;
+  const end = lines.findIndex((line) => {
+    left -= line.length + 1;
+    return left < 0;
+  });
+  if (end === -1) return lines;
+  return [
+    ...lines.slice(0, end),
+    `${NOT_SHOWN} the last ${lines.length - end} lines for this file.`,
+  ];
 }
 
 function contentOf(repository: Repository, entry: Entry | undefined): Buffer | undefined {

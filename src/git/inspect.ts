@@ -48,7 +48,7 @@ export async function inspectPush(
 ): Promise<Inspection> {
   const repository = await Repository.open(push, uploadPack, new Budget(limits));
   await refuseUnreachable(repository, push.commands);
-  await refuseStaleDeletions(repository, push.commands);
+  await refuseStale(repository, push.commands);
 
   let head: Promise<string | null> | undefined;
   const defaultBranch = () => {
@@ -89,12 +89,15 @@ async function refuseUnreachable({ pushed, budget }: Repository, commands: Comma
   throw new GitError("UNREACHABLE_OBJECT", `${fault} Push with git itself, which sends none.`);
 }
 
-/** Upstream checks every old id but one: it deletes a ref whose stated old object it lacks. */
-async function refuseStaleDeletions({ upstream }: Repository, commands: Command[]) {
-  const deletions = commands.filter((command) => command.new === null);
-  if (deletions.length === 0) return;
-  const current = await upstream.refs(deletions.map(({ ref }) => ref));
-  const stale = deletions.find(({ ref, old }) => current.get(ref) !== old);
+/**
+ * Upstream checks old ids, but two lies get past it. It deletes a ref whose stated old object it
+ * lacks. And it keeps a rejected push's objects, so a commit could come in posing as the old tip.
+ */
+async function refuseStale({ upstream, pushed }: Repository, commands: Command[]) {
+  const doubtful = commands.filter((command) => !command.new || pushed.has(command.old ?? ""));
+  if (doubtful.length === 0) return;
+  const current = await upstream.refs(doubtful.map(({ ref }) => ref));
+  const stale = doubtful.find(({ ref, old }) => current.get(ref) !== old);
   if (!stale) return;
   const message = `${stale.ref} is not at ${stale.old} upstream. Run git fetch, and retry.`;
   throw new GitError("STALE_REF", message);

@@ -16,8 +16,10 @@ export const SERVER_LIMITS = {
   deltaDepth: 500,
   upstreamRequests: 200,
   fetchedBytes: 64 * MIB,
-  /** Commits visited and tree entries compared. A few small trees can spell billions of paths. */
+  /** Work on deltas, commits and trees. A few small trees can spell billions of paths. */
   steps: 5_000_000,
+  /** The trees being compared at one time: a directory, those above it, and each parent's. */
+  openTreeBytes: 16 * MIB,
   /** This and the caps below count each ref apart. */
   commits: 10_000,
   paths: 50_000,
@@ -37,6 +39,7 @@ export const WORKER_LIMITS: GitLimits = {
   upstreamRequests: 40,
   fetchedBytes: 8 * MIB,
   steps: 1_000_000,
+  openTreeBytes: 2 * MIB,
   commits: 2000,
   paths: 10_000,
 };
@@ -50,7 +53,8 @@ const UNITS = {
   deltaDepth: "deltas in a chain",
   upstreamRequests: "requests to upstream",
   fetchedBytes: "bytes fetched from upstream",
-  steps: "steps through commits and trees",
+  steps: "steps through deltas, commits and trees",
+  openTreeBytes: "bytes of trees along one path",
   commits: "commits for one ref",
   paths: "changed paths for one ref",
 };

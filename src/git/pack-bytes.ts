@@ -79,7 +79,8 @@ export function applyDelta(base: Buffer, delta: Buffer, budget: Budget): Buffer 
   budget.spend("inflatedBytes", size);
   const result = Buffer.alloc(size);
   let filled = 0;
-  while (!cursor.done) {
+  for (let count = 1; !cursor.done; count++) {
+    if (count % 4 === 0) budget.spend("steps");
     const order = cursor.byte();
     if (order === 0) throw corrupt("a delta holds a reserved instruction");
     const piece = order < 0x80 ? cursor.take(order) : copied(base, order, cursor);
