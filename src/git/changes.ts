@@ -25,8 +25,7 @@ export async function changesOf(
 
   async function entriesOf(id: string | undefined): Promise<Map<string, Entry>> {
     if (id === undefined) return new Map();
-    if (!repository.find(id)) await repository.load([id], "blob:none");
-    const tree = repository.get(id);
+    const tree = await repository.tree(id);
     openBytes += tree.data.length;
     if (openBytes > budget.limits.openTreeBytes) throw overLimit(budget.limits, "openTreeBytes");
     // By size and not by count, since a name may be long.

@@ -39,11 +39,12 @@ export async function wholeRange(
 
   const bases = base === null ? [] : [base];
   const [ahead, behind] = await Promise.all([
-    repository.fetch({ want: beyond, have: bases, filter: "tree:0" }),
+    repository.fetch({ want: beyond, have: bases, history: true, filter: "tree:0" }),
     // From the base down to where the two histories meet, to find the pushed commits that it has.
     repository.fetch({
       want: pushed.inside.size > 0 ? bases : [],
       have: [...pushed.inside, ...beyond],
+      history: true,
       filter: "tree:0",
     }),
   ]);

@@ -137,7 +137,8 @@ async function inspectRef(
 
 async function pathsOf(repository: Repository, range: Range, tip: string, old: string | null) {
   const { limits } = repository.budget;
-  await repository.loadTrees([...range.inside, ...range.edge, ...(old === null ? [] : [old])]);
+  const compared = [...range.inside, ...range.edge, ...(old === null ? [] : [old])];
+  await repository.loadTrees(compared, tip);
   const touched = new Set<string>();
   for (const id of range.inside) {
     const changes = await changesOf(repository, id, repository.commit(id).parents);

@@ -1,9 +1,11 @@
 import { GitError } from "./errors.ts";
 import type { Budget } from "./limits.ts";
-import { type Commit, type GitObject, parseCommit, parseTag } from "./objects.ts";
+import { type Commit, type GitObject, linksOf, parseCommit, parseTag } from "./objects.ts";
 import { readPack } from "./pack.ts";
 import type { Push } from "./push.ts";
 import { type Fetch, type UploadPack, Upstream } from "./upstream.ts";
+
+const MAX_SPARED = 5000;
 
 /** The repository as it would be after a push: the pack's objects, and upstream's on demand. */
 export class Repository {
@@ -13,6 +15,7 @@ export class Repository {
   readonly #fetched = new Map<string, GitObject>();
   readonly #commits = new Map<string, Commit>();
   readonly #withTrees = new Set<string>();
+  readonly #spared = new Set<string>();
 
   private constructor(upstream: Upstream, budget: Budget) {
     this.upstream = upstream;
@@ -58,13 +61,39 @@ export class Repository {
     await this.fetch({ want: [...new Set(ids)].filter((id) => !this.find(id)), filter });
   }
 
-  /** Fetches, in one request, those of these commits that upstream holds, with all their trees. */
-  async loadTrees(commits: string[]): Promise<void> {
+  /**
+   * Fetches, in one request, the trees of those commits that upstream holds. It spares the
+   * directories that `tip` keeps as they were, which are most of a large repository.
+   */
+  async loadTrees(commits: string[], tip: string): Promise<void> {
     const want = [...new Set(commits)].filter(
       (id) => !this.pushed.has(id) && !this.#withTrees.has(id),
     );
-    await this.fetch({ want, filter: "blob:none" });
+    if (want.length === 0) return;
+    const have = this.#keptTrees(tip);
+    await this.fetch({ want, have, filter: "blob:none" });
     for (const id of want) this.#withTrees.add(id);
+    for (const id of have) this.#spared.add(id);
+  }
+
+  /** If a spared directory is needed after all, as when it moved, all of them come at once. */
+  async tree(id: string): Promise<GitObject> {
+    if (!this.find(id)) {
+      await this.load([id, ...this.#spared], "blob:none");
+      this.#spared.clear();
+    }
+    return this.get(id);
+  }
+
+  #keptTrees(tip: string): string[] {
+    const trees = new Set(this.pushed.has(tip) ? [this.commit(tip).tree] : []);
+    for (const id of trees) {
+      const tree = this.pushed.get(id);
+      if (!tree || trees.size > MAX_SPARED) continue;
+      this.budget.spend("steps", Math.ceil(tree.data.length / 32));
+      for (const link of linksOf(tree)) if (link.type === "tree") trees.add(link.id);
+    }
+    return [...trees].filter((id) => !this.pushed.has(id)).slice(0, MAX_SPARED);
   }
 
   /** The commit at the end of a chain of tags. */

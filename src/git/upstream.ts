@@ -20,8 +20,10 @@ export const UPLOAD_PACK_HEADERS = {
 
 export type Fetch = {
   want: string[];
-  /** Leave out the history of these. Without the list, leave out all history. */
+  /** Leave out these, and all that they reach. */
   have?: string[];
+  /** Whether the ancestors of wanted commits come too. */
+  history?: boolean;
   /** What to leave out besides; an object that is wanted by id always comes. */
   filter: "tree:0" | "blob:none";
 };
@@ -63,7 +65,8 @@ export class Upstream {
       "ofs-delta",
       "no-progress",
       ...request.want.map((id) => `want ${id}`),
-      ...(request.have?.map((id) => `have ${id}`) ?? ["deepen 1"]),
+      ...(request.have ?? []).map((id) => `have ${id}`),
+      ...(request.history ? [] : ["deepen 1"]),
       ...(filtered ? [`filter ${request.filter}`] : []),
       "done",
     ]);

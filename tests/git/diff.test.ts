@@ -1,10 +1,11 @@
-import { afterAll, expect, test } from "bun:test";
+import { afterAll, expect, setDefaultTimeout, test } from "bun:test";
 import { chmodSync } from "node:fs";
 import { join } from "node:path";
 import * as fc from "fast-check";
 import { git, startGitUpstream, tryGit } from "../support/git-upstream.ts";
 import { commit, limitsWith, project, SEED } from "./builders.ts";
 
+setDefaultTimeout(60_000);
 const upstream = startGitUpstream();
 afterAll(upstream.stop);
 

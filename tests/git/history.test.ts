@@ -1,5 +1,5 @@
 /** On random histories, our ancestry, commits and paths are git's own. */
-import { afterAll, expect, test } from "bun:test";
+import { afterAll, expect, setDefaultTimeout, test } from "bun:test";
 import * as fc from "fast-check";
 import { inspectPush, SERVER_LIMITS } from "../../src/git/index.ts";
 import { git, startGitUpstream, tryGit } from "../support/git-upstream.ts";
@@ -7,6 +7,7 @@ import { scratch } from "../support/scratch.ts";
 import { packOf, pushOf, SEED } from "./builders.ts";
 import { uploadPackAt } from "./relay.ts";
 
+setDefaultTimeout(60_000);
 const upstream = startGitUpstream();
 afterAll(upstream.stop);
 

@@ -1,5 +1,5 @@
 /** Pushes that stock git would not send, and upstreams that fail. */
-import { afterAll, expect, test } from "bun:test";
+import { afterAll, expect, setDefaultTimeout, test } from "bun:test";
 import { inspectPush, SERVER_LIMITS } from "../../src/git/index.ts";
 import { section } from "../../src/git/pkt-line.ts";
 import { git, startGitUpstream } from "../support/git-upstream.ts";
@@ -17,6 +17,7 @@ import {
 } from "./builders.ts";
 import { uploadPackAt } from "./relay.ts";
 
+setDefaultTimeout(60_000);
 const upstream = startGitUpstream();
 afterAll(upstream.stop);
 

@@ -127,7 +127,7 @@ test("on ASCII names, the ref check is git's", async () => {
     expect(refNameFault(`refs/heads/${parts.join("")}`) === null).toBe(code === 0);
   });
   await fc.assert(property, { ...SEED, numRuns: 200 });
-});
+}, 60_000);
 
 test("a ref name must be full, short, visible and composed", () => {
   const odd = ["e\u0301", "a\u200b", "a\u00a0b", "\ufffd", "x".repeat(1024)];

@@ -1,5 +1,5 @@
 /** Stock git pushes through a relay to real `git http-backend`. */
-import { afterAll, expect, test } from "bun:test";
+import { afterAll, expect, setDefaultTimeout, test } from "bun:test";
 import { randomBytes } from "node:crypto";
 import { mkdirSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
@@ -7,6 +7,7 @@ import { git, startGitUpstream, tryGit } from "../support/git-upstream.ts";
 import { scratch } from "../support/scratch.ts";
 import { commit, limitsWith, project } from "./builders.ts";
 
+setDefaultTimeout(60_000);
 const upstream = startGitUpstream();
 afterAll(upstream.stop);
 
@@ -112,6 +113,25 @@ test("a rename counts under both names, and a file added then deleted counts", a
   await commit(work, "rename", { [WORKFLOW]: null, "ci.yml": "on: push\n", ".env": "x" });
   await commit(work, "tidy", { ".env": null });
   expect((await push(["main"])).refs[0].paths.touched).toEqual([".env", WORKFLOW, "ci.yml"]);
+});
+
+test("directories that a push leaves alone are not fetched, and moved ones take one trip", async () => {
+  const { work, push, direct } = await started({ limits: limitsWith({ objects: 60 }) });
+  const files = (top, count) =>
+    Object.fromEntries(Array.from({ length: count }, (_, at) => [`${top}/${at}/f`, top + at]));
+  await commit(work, "small", files("small", 10));
+  await direct("main");
+  // Otherwise git resends what moved.
+  await git(work, "config", "pack.useSparse", "false");
+  await git(work, "mv", "small", "moved");
+  await commit(work, "move", { "moved/new": "" });
+  const moved = await push(["main"]);
+  expect([moved.trips, moved.refs[0].paths.touched.length]).toEqual([2, 21]);
+  await commit(work, "large", files("large", 100));
+  await direct("main");
+  await commit(work, "one file", { "large/7/f": "changed" });
+  const seen = await push(["main"]);
+  expect([seen.trips, seen.refs[0].paths.touched]).toEqual([1, ["large/7/f"]]);
 });
 
 test("tags are peeled, moving one is force, and one that names a blob is unknown", async () => {

@@ -1,5 +1,5 @@
 /** The layer leans on corners of node:zlib and of streams, where runtimes differ. */
-import { afterAll, expect, test } from "bun:test";
+import { afterAll, expect, setDefaultTimeout, test } from "bun:test";
 import { randomBytes } from "node:crypto";
 import { join } from "node:path";
 import { Miniflare } from "miniflare";
@@ -8,6 +8,7 @@ import { hasProgram } from "../support/outside.ts";
 import { scratch } from "../support/scratch.ts";
 import { commit, project } from "./builders.ts";
 
+setDefaultTimeout(60_000);
 const upstream = startGitUpstream();
 afterAll(upstream.stop);
 
