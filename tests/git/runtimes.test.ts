@@ -63,7 +63,10 @@ test.skipIf(!hasProgram("deno"))("and on Deno", async () => {
   const listen = `{ hostname: "127.0.0.1", port: 0, onListen: ({ port }) => console.log(port) }`;
   await Bun.write(script, await bundle(made.remote.url, `Deno.serve(${listen}, handle);`));
   const env = { ...process.env, NO_COLOR: "1", DENO_NO_UPDATE_CHECK: "1" };
-  await using deno = Bun.spawn(["deno", "run", "--allow-net=127.0.0.1", script], { env });
+  // The package's `deno` is a wrapper, and ending it would leave the server running.
+  const found = Bun.spawnSync(["deno", "eval", "console.log(Deno.execPath())"], { env });
+  const program = found.stdout.toString().trim();
+  await using deno = Bun.spawn([program, "run", "--allow-net=127.0.0.1", script], { env });
   const { value } = await deno.stdout.getReader().read();
   await pushesThrough(`http://127.0.0.1:${Number(Buffer.from(value).toString())}/`, made);
 });
