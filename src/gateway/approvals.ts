@@ -77,7 +77,7 @@ export async function findApproval(call: Call, prefix: string): Promise<Approval
   throw new ApiError("APPROVAL_NOT_FOUND", `${problem} "${prefix}"`);
 }
 
-async function readStatus(call: Call, id: string): Promise<[ApprovalRow, ApprovalStatus]> {
+export async function readStatus(call: Call, id: string): Promise<[ApprovalRow, ApprovalStatus]> {
   const [row, { version }] = await Promise.all([findApproval(call, id), readPolicy(call)]);
   return [row, statusOf(row, version, call.store.clock())];
 }

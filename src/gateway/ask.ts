@@ -17,6 +17,9 @@ export interface Exhibit {
   findings: unknown;
 }
 
+/** Ends an attempt that would open an approval without its findings. Nothing is recorded. */
+export class FindingsNeeded extends Error {}
+
 function checkRoom(transaction: Transaction, policy: Version, agentId: string): void {
   const { maxPending = 50 } = policy.document;
   const pending = transaction
@@ -41,11 +44,12 @@ function open(
   policy: Version,
   exhibit: Exhibit,
 ): ApprovalRow {
+  checkRoom(transaction, policy, action.agent_id);
+  if (exhibit.findings === undefined) throw new FindingsNeeded();
   if (new TextEncoder().encode(canonicalize(exhibit)).length > LIMITS.exhibitBytes) {
     const message = `This needs approval, and people can review at most ${LIMITS.exhibitBytes} bytes of arguments. Split the action.`;
     throw new ApiError("BODY_TOO_LARGE", message);
   }
-  checkRoom(transaction, policy, action.agent_id);
   const { now } = transaction;
   const approval = transaction.insert(TABLES.approvals, {
     // Random, unlike other ids, so that its first 8 characters tell it from its neighbours.

@@ -25,8 +25,13 @@ import { signDecision } from "./sign-decision.ts";
 /** What the git broker saw for itself. No request can supply it. */
 export interface Inspection {
   parts: Part[];
-  /** Shown to reviewers. An approval does not bind it, so it must follow from the arguments. */
-  findings: unknown;
+  /**
+   * Shown to reviewers. An approval does not bind it, so it must follow from the arguments. Left
+   * out, `FindingsNeeded` is thrown in place of opening an approval.
+   */
+  findings?: unknown;
+  /** Set if an approval could be of no use, so that the need for one is a denial. */
+  asksNobody?: true;
 }
 
 /** All that an approval is for. A change to any of it needs another. */
@@ -98,8 +103,9 @@ export function evaluate(
     if (request.dry_run) decision = asDryRun(decision);
 
     let approval: ApprovalRow | undefined;
-    if (decision.approval) {
-      const exhibit = { args: request.action_args ?? null, findings: inspection?.findings ?? null };
+    if (decision.approval && !inspection?.asksNobody) {
+      const findings = inspection ? inspection.findings : null;
+      const exhibit = { args: request.action_args ?? null, findings };
       const pending = { ...decision, approval: decision.approval };
       [decision, approval] = ask(
         transaction,

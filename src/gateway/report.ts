@@ -7,22 +7,25 @@ import { costToMicros, toDecimal } from "../policy/money.ts";
 import { digest } from "../proof/canonical.ts";
 import { claimsOf } from "../proof/jws.ts";
 import { BY } from "../store/lookups.ts";
+import type { Transaction } from "../store/transaction.ts";
 import { ApiError } from "../wire/api-error.ts";
 import type { Input, Output } from "../wire/routes.ts";
 import { chainOf, updateSpend } from "./chains.ts";
 import { type Call, change } from "./change.ts";
 import { findPermit, permitNeeds } from "./permit.ts";
 
+/** `witnessed` are claims for the entry, about an action that the git broker carried out itself. */
 export function reportOutcome(
   call: Call,
   input: Input<"reportOutcome">,
+  witnessed?: object,
 ): Promise<Output<"reportOutcome">> {
   const { evaluation_id, status, actual_cost = null } = input;
-  const byAgent = call.caller.role === "agent";
+  const byAgent = call.caller.role === "agent" && !witnessed;
   const kind = byAgent ? "outcome.claimed" : "outcome";
   const result_digest = input.result === undefined ? null : digest(input.result);
 
-  return change(call, permitNeeds(evaluation_id), (transaction) => {
+  const run = (transaction: Transaction): Output<"reportOutcome"> => {
     const permit = findPermit(transaction, call.caller, evaluation_id);
     const steps = transaction.all(BY.permit, evaluation_id);
     if (steps.some((step) => step.kind === kind || step.kind === "outcome")) {
@@ -54,7 +57,18 @@ export function reportOutcome(
     };
     const answer = { outcome_id: transaction.next.id, ...outcome };
     const { agent_id } = permit;
-    const claims = { ...outcome, agent_id, result_digest, answer_digest: digest(answer) };
+    const claims = {
+      ...witnessed,
+      ...outcome,
+      agent_id,
+      result_digest,
+      answer_digest: digest(answer),
+    };
     return { ...answer, receipt: transaction.append(kind, claims, { permit_id: evaluation_id }) };
-  });
+  };
+  const needs = permitNeeds(evaluation_id);
+  if (!witnessed) return change(call, needs, run);
+  // It has happened, so it is recorded even if the caller's key was revoked meanwhile.
+  const { tenant_id, id } = call.caller;
+  return call.store.change(tenant_id, { actor: id, needs, isUrgent: true, run });
 }

@@ -3,6 +3,7 @@ import { messageOf } from "../wire/errors.ts";
 import { LIMITS } from "../wire/limits.ts";
 import type { Policy, Rule } from "../wire/rules.ts";
 import { compileExpression } from "./condition.ts";
+import { pathsFault } from "./paths.ts";
 import { requirementOf } from "./quorum.ts";
 
 export interface Finding {
@@ -26,6 +27,10 @@ function* faultsOf(rule: Rule, earlier: Rule[]): Generator<[keyof Rule, string]>
   if (rule.shadow && rule.effect === "allow") yield ["shadow", "needs effect: deny or approval"];
   if (rule.effect === "approval" && requirementOf([rule]).sources.length === 0) {
     yield ["reviewerSources", "leaves nobody who could review. Add local, oidc or slack"];
+  }
+  for (const pattern of [rule.paths ?? []].flat()) {
+    const fault = pathsFault(pattern);
+    if (fault) yield ["paths", `has a glob that ${fault}`];
   }
   for (const [key, type] of EXPRESSIONS) {
     try {

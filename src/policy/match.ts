@@ -3,6 +3,7 @@
  * rule that allows does not.
  */
 import type { Rule } from "../wire/rules.ts";
+import { type Paths, pathsMatcher } from "./paths.ts";
 import { findBanned, uncovered } from "./scope.ts";
 
 /** Null if it is not known, and undefined if the action has no such thing. */
@@ -13,6 +14,7 @@ export interface Part {
   repository?: Fact;
   ref?: Fact;
   operation?: Fact;
+  paths?: Paths;
 }
 
 export interface Subject {
@@ -51,6 +53,7 @@ export function createMatcher(rule: Rule, restricts: boolean): Matcher {
   const { agent, scope, target, ref, operation } = rule;
   const action = restricts ? lowered(rule.action) : rule.action;
   const repository = lowered(rule.repository);
+  const fitsPaths = pathsMatcher(rule.paths, restricts);
   const namesForce = [operation].flat().includes("force");
 
   const fitsScopes = (scopes: readonly string[]): boolean =>
@@ -75,7 +78,8 @@ export function createMatcher(rule: Rule, restricts: boolean): Matcher {
         restricts,
       ) &&
       fits(ref, part.ref, restricts) &&
-      fitsOperation(part.operation),
+      fitsOperation(part.operation) &&
+      fitsPaths(part.paths),
   };
 }
 
@@ -86,7 +90,10 @@ export function claimedPart(action: string, args: Record<string, unknown>): Part
     return typeof args[name] === "string" ? args[name] : null;
   };
   const isPush = /^git\.push$/i.test(action);
+  const { paths } = args;
+  const arePaths = Array.isArray(paths) && paths.every((path) => typeof path === "string");
   return {
+    paths: isPush ? (arePaths ? paths : null) : undefined,
     repository: fact("repository", /^git\./i.test(action)),
     ref: fact("ref", isPush),
     operation: isPush ? fact("operation", true) : undefined,

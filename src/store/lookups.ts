@@ -14,6 +14,7 @@ export const TABLES = {
   policies: describeTable(schema.policies, "id", { isAppendOnly: true }),
   approvals: describeTable(schema.approvals, "id"),
   exhibits: describeTable(schema.exhibits, "id", { isBrief: true, isAppendOnly: true }),
+  repositories: describeTable(schema.repositories, "repository"),
   secrets: describeTable(schema.secrets, "name", { isBrief: true }),
   outbox: describeTable(schema.outbox, "id", { isBrief: true }),
   replays: describeTable(schema.replays, "id", { isBrief: true }),
@@ -68,6 +69,7 @@ export const BY = {
     only: `AND state = 'pending' ORDER BY policy_version DESC, expires_at DESC
       LIMIT ${LIMITS.pendingApprovals}`,
   }),
+  repository: by(TABLES.repositories, "repository"),
   secret: by(TABLES.secrets, "name"),
   entry: by(TABLES.ledger, "id"),
   permit: by(TABLES.ledger, "permit_id"),

@@ -23,6 +23,8 @@ import type { Settings } from "../wire/tenants.ts";
 export * from "./console-schema.ts";
 export * from "./outbox-schema.ts";
 
+export { repositories } from "./repository-schema.ts";
+
 const json = <Type>() => text({ mode: "json" }).$type<Type>();
 
 export const tenants = sqliteTable("tenants", {

@@ -51,6 +51,8 @@ export const ACCESS = {
   setPosture: ADMIN,
   designateRoot: ADMIN,
   revoke: ADMIN,
+  setRepository: ADMIN,
+  removeRepository: ADMIN,
 
   listKeys: READERS,
   getModes: READERS,
@@ -58,6 +60,7 @@ export const ACCESS = {
   getPolicy: READERS,
   listAgents: READERS,
   listDelegations: READERS,
+  listRepositories: READERS,
   recentReceipts: READERS,
   agentReceipts: READERS,
   agentDenials: READERS,

@@ -23,6 +23,9 @@ export const LIMITS = {
   exhibitBytes: 512 * 1024,
   waitSeconds: 60,
   members: 1000,
+  credentialLength: 4096,
+  pushOptions: 32,
+  holdSeconds: 3600,
   pageSize: 100,
   queuedRequests: 4096,
   /** The least, not the most. */

@@ -5,6 +5,7 @@ import * as authority from "./authority.ts";
 import * as decisions from "./decisions.ts";
 import { Id, MODES, Nothing, PageFields } from "./fields.ts";
 import * as ledger from "./ledger.ts";
+import * as repositories from "./repositories.ts";
 import * as rules from "./rules.ts";
 import * as tenants from "./tenants.ts";
 
@@ -218,6 +219,26 @@ export const ROUTES = {
     summary: "Deny a request, which closes it. The agent can read the reason",
     input: approvals.NewReview,
     output: approvals.Reviewed,
+  },
+
+  setRepository: {
+    at: "PUT /api/v1/repositories/:owner/:name",
+    summary: "Serve a repository through the git broker. Its credential never comes back",
+    input: repositories.RepositoryChange,
+    output: repositories.Repository,
+    suspect: /token|password|secret|cred|hold|option/i,
+  },
+  listRepositories: {
+    at: "GET /api/v1/repositories",
+    summary: "List the git broker's repositories",
+    input: tenants.Page,
+    output: v.object({ repositories: v.array(repositories.Repository), ...PageFields }),
+  },
+  removeRepository: {
+    at: "DELETE /api/v1/repositories/:owner/:name",
+    summary: "Stop serving a repository, and erase its credential",
+    input: repositories.RepositoryName,
+    output: repositories.Repository,
   },
 
   recentReceipts: {

@@ -69,6 +69,7 @@ export const Rule = v.strictObject(
     repository: v.optional(oneOrMore(Pattern)),
     ref: v.optional(oneOrMore(Ref)),
     operation: v.optional(oneOrMore(oneOf(OPERATIONS))),
+    paths: v.optional(oneOrMore(text())),
     when: v.optional(Expression),
     cost: v.optional(
       v.union(

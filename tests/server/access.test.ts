@@ -13,9 +13,9 @@ const MAY_CALL = {
   "admin gate agent": "evaluate redeem reportOutcome",
   "admin agent": "delegate",
   admin:
-    "createKey revokeKey setMode setSettings setPolicy createAgent setPosture designateRoot revoke",
+    "createKey revokeKey setMode setSettings setPolicy createAgent setPosture designateRoot revoke setRepository removeRepository",
   "admin auditor":
-    "listKeys getModes getSettings getPolicy listAgents listDelegations recentReceipts agentReceipts agentDenials proveReceipt entries checkpoint proof exportLedger",
+    "listKeys getModes getSettings getPolicy listAgents listDelegations listRepositories recentReceipts agentReceipts agentDenials proveReceipt entries checkpoint proof exportLedger",
 };
 
 const site = await startGateway({ isLoopback: false });
@@ -46,12 +46,15 @@ test("on every route, another tenant's key neither sees nor changes anything", a
   const delegation = await victim.grant("root", "a", { scope: "notes,private" });
   const { evaluation_id, receipt } = await victim.evaluate();
   const key = await victim.admin.whoami();
+  const repository = { owner: "acme", name: "app" };
+  await victim.admin.setRepository({ ...repository, upstream: "https://github.com/acme/private" });
   const before = await victim.exported();
 
   const { api_key } = await site.operator.signup({ name: "other", email: "other@example.com" });
   const other = clientOf(site, api_key);
   const aimed = {
     ...READ,
+    ...repository,
     tenant_id: victim.tenant_id,
     id: key.id,
     evaluation_id,

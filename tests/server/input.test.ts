@@ -154,7 +154,7 @@ test("the OpenAPI document describes every route", async () => {
   const { paths } = (await send("GET /openapi.json")).body;
   for (const [name, route] of Object.entries(ROUTES)) {
     const [method, path] = methodAndPath(route);
-    expect(paths[path.replace(/:(\w+)/, "{$1}")][method.toLowerCase()].operationId).toBe(name);
+    expect(paths[path.replace(/:(\w+)/g, "{$1}")][method.toLowerCase()].operationId).toBe(name);
   }
   const { schema } = paths["/api/v1/evaluate"].post.requestBody.content["application/json"];
   expect(schema.required).toEqual(["agent_id", "action_type", "scope_required"]);

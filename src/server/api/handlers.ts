@@ -15,6 +15,7 @@ import { currentCheckpoint, prove } from "../../gateway/proofs.ts";
 import { agentDenials, agentReceipts, recentReceipts } from "../../gateway/receipts.ts";
 import { redeem } from "../../gateway/redeem.ts";
 import { reportOutcome } from "../../gateway/report.ts";
+import { listRepositories, removeRepository, setRepository } from "../../gateway/repositories.ts";
 import { review } from "../../gateway/review.ts";
 import { revoke } from "../../gateway/revoke.ts";
 import { getSettings, setSettings } from "../../gateway/settings.ts";
@@ -69,6 +70,9 @@ export function createHandlers(metrics: Metrics): Handlers {
     getApproval,
     approve: (call, input) => review(call, input, "approve"),
     deny: (call, input) => review(call, input, "deny"),
+    setRepository,
+    listRepositories,
+    removeRepository,
     recentReceipts,
     agentReceipts,
     agentDenials,
