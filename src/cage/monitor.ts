@@ -8,7 +8,7 @@ import type { Warden } from "./warden.ts";
 
 /** Leaves most of a user's watches to the command. */
 const MAX_WATCHES = 50_000;
-/** Watches set before the command starts, and in each later turn of the event loop. */
+/** Watches set in one turn of the event loop. */
 const ARMING_STEP = 256;
 /** Files, and directories, that one scan checks. It bounds the cost of an idle cage. */
 const SCAN_STEP = { watched: 200, unwatched: 10_000 };
@@ -41,11 +41,9 @@ export class Monitor {
     this.#warden = warden;
     const { survey } = ground;
     survey.beforeListing = (directory) => this.#watch(directory);
-    const first = [
-      ...warden.paths.slice(0, ARMING_STEP).map(parentOf),
-      ...survey.directories.keys(),
-    ];
-    this.#arm([...new Set(["", ...first])]);
+    // Directories that hold protected files are watched before the command starts, the rest after.
+    this.#arm([...new Set(["", ...warden.paths.slice(0, ARMING_STEP).map(parentOf)])]);
+    setTimeout(() => this.#arm([...survey.directories.keys()]), RETRY_MS).unref();
 
     const nextPaths = rotation(() => warden.paths);
     const nextDirectories = rotation(

@@ -116,7 +116,9 @@ export async function openSession(place: Place, options: SessionOptions): Promis
   const { root } = place;
   const startedAt = Date.now();
   const config = await configOnDisk(root);
-  const { repository = null, settings = [] } = hasGitMarker(root) ? inspectRepository(root) : {};
+  const { repository = null, settings = [] } = hasGitMarker(root)
+    ? await inspectRepository(root)
+    : {};
   const rules = rulesOf(config, options);
   if (rules.scopes.length > 0 && !repository) {
     const message =

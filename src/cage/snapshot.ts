@@ -2,10 +2,10 @@
 import { realpathSync } from "node:fs";
 import { relative } from "node:path";
 import { GatehouseError } from "../wire/errors.ts";
-import { type Entry, MEBIBYTE, readEntry, stampOf, statOf } from "./disk/entry.ts";
+import { type Entry, MEBIBYTE, type Reading, readEntry, stampOf, statOf } from "./disk/entry.ts";
 import { isOutside, nameOf, onDisk } from "./disk/names.ts";
 import type { Git } from "./git/run.ts";
-import { ignoredAmong, storeBlobs, trackedPaths } from "./git/scope.ts";
+import { blobId, ignoredAmong, objectFormat, storeBlobs, trackedPaths } from "./git/scope.ts";
 import type { Ground } from "./ground.ts";
 
 export const MAX_FILES = 5000;
@@ -78,19 +78,21 @@ function checkCaps({ root, coverage }: Ground, paths: string[], fileCap: FileCap
   }
 }
 
+/** Returns what it recorded. Content is kept only where it may have to be restored. */
 function record(
   { root, coverage }: Ground,
   baseline: Baseline,
   path: string,
   keeps: boolean,
-): void {
+): Reading | null {
   const reading = readEntry(root, path, Number.POSITIVE_INFINITY);
-  if (!reading) return;
+  if (!reading) return null;
   const { entry, bytes, stats } = reading;
   const match = coverage.match(path);
   const isScoped = match?.rule === "out_of_scope";
-  if (isScoped && entry.type === "directory") return;
-  if (!stats && keeps && match?.mode === "revert") {
+  const isKept = keeps && match?.mode === "revert";
+  if (isScoped && entry.type === "directory") return null;
+  if (!stats && isKept) {
     throw new GatehouseError(
       "CAGE_FILE_UNREADABLE",
       `Cannot read ${JSON.stringify(path)}, so could not restore it. Fix its permissions, or pass --allow-override PATH.`,
@@ -99,9 +101,8 @@ function record(
   baseline.entries.set(path, entry);
   baseline.stamps.set(path, stampOf(stats));
   const isInGit = isScoped && entry.type === "file";
-  if (keeps && match?.mode === "revert" && !isInGit && entry.sha256 && bytes) {
-    baseline.contents.set(entry.sha256, bytes);
-  }
+  if (isKept && !isInGit && entry.sha256 && bytes) baseline.contents.set(entry.sha256, bytes);
+  return reading;
 }
 
 function recordScope(
@@ -114,15 +115,17 @@ function recordScope(
   const tracked = new Set(trackedPaths(git));
   const untracked = seen.filter((path) => !tracked.has(path));
   baseline.ignored = ignoredAmong(git, untracked);
-  const paths = [...tracked, ...untracked].filter(
-    (path) => !baseline.ignored.has(path) && ground.coverage.match(path)?.rule === "out_of_scope",
-  );
-  for (const path of paths) record(ground, baseline, path, keeps);
-  const files = keeps ? paths.filter((path) => baseline.entries.get(path)?.type === "file") : [];
-  for (const [index, blob] of storeBlobs(git, files).entries()) {
-    const entry = baseline.entries.get(files[index] ?? "");
-    if (entry) entry.blob = blob;
+  const format = objectFormat(git);
+  const pathsByBlob = new Map<string, string>();
+  for (const path of [...tracked, ...untracked]) {
+    if (baseline.ignored.has(path) || ground.coverage.match(path)?.rule !== "out_of_scope")
+      continue;
+    const reading = record(ground, baseline, path, keeps);
+    if (reading?.entry.type !== "file" || !reading.bytes) continue;
+    reading.entry.blob = blobId(reading.bytes, format);
+    pathsByBlob.set(reading.entry.blob, path);
   }
+  if (keeps) storeBlobs(git, pathsByBlob);
 }
 
 /** Submodules and nested repositories that exist at the start are guarded like the root's. */

@@ -52,16 +52,17 @@ export function define(command: Command): void {
   command
     .command("install")
     .description("add a pre-push hook that refuses commits touching protected paths")
-    .action(() => {
-      const { repository, settings } = inspectRepository(workTree());
+    .action(async () => {
+      const { repository, settings } = await inspectRepository(workTree());
       const hooksPath = settings.findLast(([key]) => key === "core.hookspath")?.[1];
       print([`Pushes are now guarded by ${installGuard(repository, hooksPath, selfCommand())}.`]);
     });
   command
     .command("uninstall")
     .description("remove that hook, and put back the one that it kept")
-    .action(() => {
-      const wasThere = uninstallGuard(inspectRepository(workTree()).repository);
+    .action(async () => {
+      const { repository } = await inspectRepository(workTree());
+      const wasThere = uninstallGuard(repository);
       print([wasThere ? "Removed the push guard." : "No push guard is installed here."]);
     });
   command

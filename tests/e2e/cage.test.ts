@@ -270,3 +270,14 @@ test.each([
     hasPushGuard,
   ]);
 });
+
+test("rebasing the user's own workflow commit is harmless, with converted line endings too", async () => {
+  const p = await project();
+  await p.sh(`git config core.autocrlf true; git checkout -qb mine; echo mine > ${WORKFLOW}; git commit -qam ci
+    git checkout -q main; echo two > src/app.js; git commit -qam two; git checkout -q mine`);
+  const { code, json } = await p.cage(
+    "git rebase -q main; git checkout -q main; sleep 0.3; git checkout -q mine",
+  );
+  expect([code, json.changes, p.read(WORKFLOW)]).toEqual([0, [], "mine\r\n"]);
+  expect(json.commits).toMatchObject([{ path: WORKFLOW, harmless: true }]);
+});

@@ -40,18 +40,25 @@ export function gitFor({ root, gitDirectory, commonDirectory }: Repository): Git
   return { ...ambientGit(), cwd: root, env: { ...withoutLocation(process.env), ...pinned } };
 }
 
-/** Every ref and HEAD, by name. */
+const SHOW_REFS = ["show-ref", "--head"];
+
+function refsIn(output: Buffer): Map<string, string> {
+  return new Map(linesOf(output).map((line) => line.split(" ").reverse() as [string, string]));
+}
+
+/** Every ref and HEAD, by name. Git exits 1 where there are none. */
 export function refsOf(git: Git): Map<string, string> {
-  const { exitCode, stdout, stderr } = tryGit(git, ["show-ref", "--head"]);
+  const { exitCode, stdout, stderr } = tryGit(git, SHOW_REFS);
   if (exitCode !== 0 && exitCode !== 1) throw gitFailure("show-ref", stderr);
-  return new Map(linesOf(stdout).map((line) => line.split(" ").reverse() as [string, string]));
+  return refsIn(stdout);
 }
 
 /** These calls run nothing, and must see the user's real settings. */
-function ask(git: Git, args: string[]): Buffer {
-  const { success, stdout, stderr } = Bun.spawnSync([git.program, ...args], git);
-  if (!success) throw gitFailure(args[0], stderr);
-  return stdout;
+async function ask({ program, cwd, env }: Git, args: string[], passing = [0]): Promise<Buffer> {
+  const child = Bun.spawn([program, ...args], { cwd, env, stderr: "pipe" });
+  const [stdout, stderr] = await Promise.all([child.stdout.bytes(), child.stderr.bytes()]);
+  if (!passing.includes(await child.exited)) throw gitFailure(args[0], Buffer.from(stderr));
+  return Buffer.from(stdout);
 }
 
 function includedFile(root: string, origin: string, value: string): string {
@@ -60,13 +67,19 @@ function includedFile(root: string, origin: string, value: string): string {
 }
 
 /** The settings may hold credentials, so they are kept apart from what the journal stores. */
-export function inspectRepository(root: string): { repository: Repository; settings: Setting[] } {
+export async function inspectRepository(
+  root: string,
+): Promise<{ repository: Repository; settings: Setting[] }> {
   const env = { ...withoutLocation(process.env), GIT_CEILING_DIRECTORIES: dirname(root) };
   const git = { ...ambientGit(), cwd: root, env };
   const places = ["--absolute-git-dir", "--git-common-dir", "--git-path", "hooks"];
-  const [gitDirectory, commonDirectory, hooksDirectory, extra] = linesOf(
+  const answers = [
     ask(git, ["rev-parse", "--path-format=absolute", ...places]),
-  );
+    ask(git, ["config", "--list", "-z", "--show-scope", "--show-origin"]),
+    ask(git, SHOW_REFS, [0, 1]),
+  ] as const;
+  const [located, configured, shown] = await Promise.all(answers);
+  const [gitDirectory, commonDirectory, hooksDirectory, extra] = linesOf(located);
   if (!gitDirectory || !commonDirectory || !hooksDirectory || extra) {
     const message =
       "Could not locate the repository. Use git 2.31 or newer, in a path with no newline.";
@@ -75,7 +88,7 @@ export function inspectRepository(root: string): { repository: Repository; setti
 
   const settings: Setting[] = [];
   const includes: string[] = [];
-  const fields = fieldsOf(ask(git, ["config", "--list", "-z", "--show-scope", "--show-origin"]));
+  const fields = fieldsOf(configured);
   for (let at = 0; at < fields.length; at += 3) {
     const [scope, origin = "", field = ""] = fields.slice(at, at + 3);
     const [key, value] = settingOf(field);
@@ -85,7 +98,7 @@ export function inspectRepository(root: string): { repository: Repository; setti
     }
   }
 
-  const refs = refsOf(git);
+  const refs = refsIn(shown);
   const branches = [...refs].filter(([name]) => /^(HEAD$|refs\/(heads|remotes)\/)/.test(name));
   const history = {
     head: refs.get("HEAD") ?? null,

@@ -62,12 +62,12 @@ export function tryGit(
   return result;
 }
 
-export function withoutCredentials(text: string): string {
+function withoutCredentials(text: string): string {
   return text.replace(/:\/\/[^/\s]*@/g, "://");
 }
 
 export function gitFailure(name: string | undefined, stderr: Buffer): GatehouseError {
-  const reason = withoutCredentials(stderr.toString().trim());
+  const reason = withoutCredentials(stderr.toString().trim()) || "it gave no answer";
   return new GatehouseError("CAGE_GIT_FAILED", `git ${name} failed: ${reason}`);
 }
 

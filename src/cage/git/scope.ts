@@ -24,9 +24,23 @@ function quoted(path: string): string {
     .replace(/[^\w./-]/g, octal)}"\n`;
 }
 
-/** Stores the files' raw bytes, touching no index or ref, and returns their ids in order. */
-export function storeBlobs(git: Git, paths: string[]): string[] {
-  if (paths.length === 0) return [];
-  const input = paths.map(quoted).join("");
-  return gitLines(git, ["hash-object", "-w", "--no-filters", "--stdin-paths"], { input });
+export type ObjectFormat = "sha1" | "sha256";
+
+export function objectFormat(git: Git): ObjectFormat {
+  return gitLines(git, ["rev-parse", "--show-object-format"])[0] === "sha256" ? "sha256" : "sha1";
+}
+
+export function blobId(bytes: Buffer, format: ObjectFormat): string {
+  return new Bun.CryptoHasher(format).update(`blob ${bytes.length}\0`).update(bytes).digest("hex");
+}
+
+/** Stores the raw bytes of those files whose blob git lacks, touching no index or ref. */
+export function storeBlobs(git: Git, pathsByBlob: Map<string, string>): void {
+  const ids = [...pathsByBlob.keys()].map((id) => `${id}\n`).join("");
+  const found = gitLines(git, ["cat-file", "--batch-check=%(objecttype)", "--buffer"], {
+    input: ids,
+  });
+  const missing = [...pathsByBlob.values()].filter((_, index) => found[index] !== "blob");
+  const input = missing.map(quoted).join("");
+  if (input) gitLines(git, ["hash-object", "-w", "--no-filters", "--stdin-paths"], { input });
 }

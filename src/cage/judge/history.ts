@@ -11,6 +11,7 @@ import {
 import { remoteBranchTips } from "../git/remotes.ts";
 import { type Repository, refsOf } from "../git/repository.ts";
 import { type Git, gitLines, type Setting } from "../git/run.ts";
+import { blobId } from "../git/scope.ts";
 
 export interface Content {
   entry: Entry;
@@ -33,10 +34,8 @@ export function isVersion(content: Content | null, version: string | undefined):
   const fileMode = entry.mode & 0o100 ? "100755" : "100644";
   if (mode !== (entry.type === "link" ? "120000" : fileMode)) return false;
   if (entry.blob === id) return true;
-  const hashes = (blob: Buffer): boolean => {
-    const hasher = new Bun.CryptoHasher(id.length === 40 ? "sha1" : "sha256");
-    return hasher.update(`blob ${blob.length}\0`).update(blob).digest("hex") === id;
-  };
+  const hashes = (blob: Buffer): boolean =>
+    blobId(blob, id.length === 40 ? "sha1" : "sha256") === id;
   const { bytes } = content;
   if (!bytes) return false;
   return (

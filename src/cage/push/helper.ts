@@ -6,6 +6,7 @@ import { createInterface } from "node:readline";
 import { GatehouseError } from "../../wire/errors.ts";
 import { advertisedRefs, fetchObjects, type Refs } from "../git/remotes.ts";
 import { gitLines, linesOf, tryGit } from "../git/run.ts";
+import { objectFormat } from "../git/scope.ts";
 import type { Inspector } from "./inspector.ts";
 
 const CAPABILITIES = ["push", "fetch", "option", "object-format"];
@@ -69,9 +70,7 @@ function list(conversation: Conversation, [purpose]: string[]): string[] {
     ([name]) => purpose !== "for-push" || /^refs\/[^^]+$/.test(name),
   );
   const [first] = refs;
-  const [format] = first
-    ? [first[1].length === 64 ? "sha256" : "sha1"]
-    : gitLines(git, ["rev-parse", "--show-object-format"]);
+  const format = first ? (first[1].length === 64 ? "sha256" : "sha1") : objectFormat(git);
   return [`:object-format ${format}`, ...refs.map(([name, id]) => `${id} ${name}`), ""];
 }
 
