@@ -1,6 +1,6 @@
 /** Which rule covers a path on disk: the repository's rules, and git's own files wherever they are. */
 import { relative } from "node:path";
-import { fold, isWithin } from "../protect/paths.ts";
+import { fold, isWithin, literalBase } from "../protect/paths.ts";
 import { type Classifier, classifier, type Match, type Rules } from "../protect/rules.ts";
 import { statOf } from "./disk/entry.ts";
 import { isOutside, nameOf, parentOf } from "./disk/names.ts";
@@ -55,7 +55,7 @@ export class Coverage {
   /** Where walks start: the root, and places that a walk from the root would not reach. */
   get tops(): string[] {
     const { gitDirectories, controls, aliases } = this.layout;
-    const named = this.rules.protect.map(({ pattern }) => pattern.replace(/\/?[^/]*[*?{[].*/s, ""));
+    const named = this.rules.protect.map(({ pattern }) => literalBase(pattern));
     return ["", ...gitDirectories, ...controls, ...aliases.map(([target]) => target), ...named];
   }
 

@@ -12,6 +12,8 @@ const MAX_WATCHES = 50_000;
 const ARMING_STEP = 256;
 /** Files, and directories, that one scan checks. It bounds the cost of an idle cage. */
 const SCAN_STEP = { watched: 200, unwatched: 10_000 };
+/** Lets the command start first. What changes meanwhile is found as each watch is set. */
+const ARMING_DELAY_MS = 50;
 const RETRY_MS = 10;
 
 /** Hands out the items of a changing collection, a few at a time, round and round. */
@@ -43,7 +45,7 @@ export class Monitor {
     survey.beforeListing = (directory) => this.#watch(directory);
     // Directories that hold protected files are watched before the command starts, the rest after.
     this.#arm([...new Set(["", ...warden.paths.slice(0, ARMING_STEP).map(parentOf)])]);
-    setTimeout(() => this.#arm([...survey.directories.keys()]), RETRY_MS).unref();
+    setTimeout(() => this.#arm([...survey.directories.keys()]), ARMING_DELAY_MS).unref();
 
     const nextPaths = rotation(() => warden.paths);
     const nextDirectories = rotation(

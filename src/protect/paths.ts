@@ -42,6 +42,12 @@ export function patternFault(pattern: string): string | null {
   return faults.find(([found]) => found)?.[1] ?? null;
 }
 
+/** The leading segments of a glob that hold no wildcard. */
+export function literalBase(glob: string): string {
+  const wildcard = glob.search(/[*?{[]/);
+  return wildcard === -1 ? glob : glob.slice(0, Math.max(0, glob.lastIndexOf("/", wildcard)));
+}
+
 /** Matches one file or subtree, whatever its case. */
 export function pathMatcher(pattern: string): Matcher {
   const wanted = fold(tidy(pattern));
@@ -58,8 +64,10 @@ export function globMatcher(glob: string, { keepCase = false } = {}): Matcher {
   const source = spell(tidy(glob)).replace(/[()|+"]/g, "\\$&");
   const options = { dot: true, noextglob: true, nonegate: true, fastpaths: false, flags: "s" };
   const expression = picomatch.makeRe(source, options);
+  const base = literalBase(spell(tidy(glob)));
   return (path) => {
     const spelled = spell(path);
+    if (base !== "" && !isWithin(spelled, base)) return false;
     for (let end = spelled.length; end > 0; end = spelled.lastIndexOf("/", end - 1)) {
       if (expression.test(spelled.slice(0, end))) return true;
     }
