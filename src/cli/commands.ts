@@ -36,6 +36,7 @@ export const COMMANDS: Record<string, [summary: string, load: () => Promise<Comm
   ],
   approve: ["approve a request", () => import("./approve.ts")],
   deny: ["deny a request", () => import("./deny.ts")],
+  console: ["print a one-time link to the web console", () => import("./console.ts")],
   log: ["show the ledger's entries", () => import("./log.ts")],
   export: ["save the whole ledger", () => import("./export.ts")],
   checkpoint: ["print the ledger's signed size and root", () => import("./checkpoint.ts")],

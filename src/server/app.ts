@@ -7,6 +7,8 @@ import { ApiError } from "../wire/api-error.ts";
 import { messageOf } from "../wire/errors.ts";
 import { isoTime } from "../wire/time.ts";
 import { mountApi, noSuchRoute } from "./api/mount.ts";
+import { isForConsole, mountConsole, showFailure } from "./console/mount.tsx";
+import { noSuchPage } from "./console/visit.ts";
 import type { App, RequestContext } from "./context.ts";
 import { Metrics } from "./metrics.ts";
 import type { ServerOptions } from "./options.ts";
@@ -20,6 +22,7 @@ function refuse(context: RequestContext, error: ApiError): Response {
     headers.set("retry-after", String(details.retry_after ?? 1));
   }
   context.set("code", code);
+  if (isForConsole(context)) return showFailure(context, error);
   const body = JSON.stringify({ error: message, code, ...details });
   return new Response(`${body}\n`, { status, headers });
 }
@@ -48,8 +51,11 @@ export function createApp(gateway: Gateway, options: ServerOptions): App {
   });
 
   mountApi(app, gateway, options, metrics);
+  mountConsole(app, gateway, options.signIn);
 
-  app.notFound((context) => refuse(context, noSuchRoute(context.req)));
+  app.notFound((context) =>
+    refuse(context, isForConsole(context) ? noSuchPage() : noSuchRoute(context.req)),
+  );
   app.onError((thrown, context) => {
     // Drizzle wraps what the store throws, in a message that quotes the query's parameters.
     const error = thrown instanceof DrizzleQueryError ? thrown.cause : thrown;

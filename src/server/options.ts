@@ -1,6 +1,7 @@
 /** What the operator configures. Each runtime reads it from its own kind of environment. */
 import { DEFAULT_ALLOWED_HOSTS } from "../gateway/outbound.ts";
 import { GatehouseError } from "../wire/errors.ts";
+import { readSignIn, type SignInSettings } from "./console/settings.ts";
 
 export type Environment = Record<string, string | undefined>;
 export type LogLine = Record<string, unknown>;
@@ -10,6 +11,7 @@ export interface ServerOptions {
   /** Where people and Slack reach the gateway, without a final slash. */
   publicUrl?: string;
   allowedHosts: string[];
+  signIn: SignInSettings;
   /** Whether the server listens on a loopback address only. */
   isLoopback: boolean;
   /** Takes a line for each request. Absent, requests are not logged. */
@@ -53,6 +55,7 @@ export function readOptions(
     operatorToken: environment.GATEHOUSE_OPERATOR_TOKEN?.trim() || undefined,
     publicUrl: readPublicUrl(environment.GATEHOUSE_PUBLIC_URL),
     allowedHosts: readAllowedHosts(environment.GATEHOUSE_ALLOW_HOSTS),
+    signIn: readSignIn(environment),
     isLoopback,
     logRequest: level === "requests" ? log : undefined,
     logError: log,

@@ -36,6 +36,7 @@ export const ACCESS = {
 
   approve: REVIEWERS,
   deny: REVIEWERS,
+  createConsoleLink: ["admin", "reviewer", "auditor"],
 
   evaluate: ACTORS,
   redeem: ACTORS,

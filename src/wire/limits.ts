@@ -23,6 +23,8 @@ export const LIMITS = {
   exhibitBytes: 512 * 1024,
   waitSeconds: 60,
   members: 1000,
+  linkSeconds: 600,
+  sessionSeconds: 12 * 3600,
   credentialLength: 4096,
   pushOptions: 32,
   holdSeconds: 3600,

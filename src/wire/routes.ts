@@ -86,6 +86,13 @@ export const ROUTES = {
     input: v.object({ id: Id }),
     output: tenants.Key,
   },
+  createConsoleLink: {
+    at: "POST /api/v1/console/links",
+    summary: "Create a link that signs in to the console once, as this key",
+    input: Nothing,
+    output: tenants.ConsoleLink,
+    status: 201,
+  },
   getModes: {
     at: "GET /api/v1/modes",
     summary: "The default mode and its workflow overrides",

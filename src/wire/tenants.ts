@@ -37,6 +37,11 @@ export const Key = v.object({
   revoked_at: MaybeText,
 });
 export const CreatedKey = v.object({ ...Key.entries, api_key: v.string() });
+export const ConsoleLink = v.object({
+  ...v.pick(Key, ["role", "name"]).entries,
+  url: v.string(),
+  expires_at: v.string(),
+});
 
 export const Page = v.object({
   ...pageQuery(20),

@@ -9,3 +9,10 @@ export function hasHiddenCharacter(text: string): boolean {
 export function printable(text: string): string {
   return text.replace(HIDDEN, (character) => `\\u{${character.codePointAt(0)?.toString(16)}}`);
 }
+
+const HIDDEN_RUN = new RegExp(`((?:${HIDDEN.source}){1,256})`, "u");
+
+/** The parts at odd places are hidden characters, and those between them hold none. */
+export function splitAtHidden(text: string): string[] {
+  return text.split(HIDDEN_RUN);
+}

@@ -9,6 +9,7 @@ const MAY_CALL = {
   anyone: "health jwks openapi verify",
   operator: "signup metrics listTenants suspendTenant resumeTenant recoverTenant rotateSigningKey",
   "admin gate agent reviewer auditor": "whoami listApprovals getApproval",
+  "admin reviewer auditor": "createConsoleLink",
   "admin reviewer": "approve deny",
   "admin gate agent": "evaluate redeem reportOutcome",
   "admin agent": "delegate",

@@ -18,6 +18,7 @@ import { reportOutcome } from "../../gateway/report.ts";
 import { listRepositories, removeRepository, setRepository } from "../../gateway/repositories.ts";
 import { review } from "../../gateway/review.ts";
 import { revoke } from "../../gateway/revoke.ts";
+import { createConsoleLink } from "../../gateway/sessions.ts";
 import { getSettings, setSettings } from "../../gateway/settings.ts";
 import { signup } from "../../gateway/signup.ts";
 import { checkReceipt, proveReceipt, publishedKeys } from "../../gateway/verify.ts";
@@ -46,6 +47,7 @@ export function createHandlers(metrics: Metrics): Handlers {
     createKey,
     listKeys,
     revokeKey,
+    createConsoleLink,
     getModes,
     setMode,
     getSettings,

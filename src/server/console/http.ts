@@ -1,0 +1,103 @@
+/** The headers of every page, cookies, and reading a form. */
+import { createHash } from "node:crypto";
+import { getCookie, setCookie } from "hono/cookie";
+import type { JSX } from "hono/jsx/jsx-runtime";
+import * as v from "valibot";
+import type { Gateway } from "../../gateway/gateway.ts";
+import { ApiError, invalidField } from "../../wire/api-error.ts";
+import type { RequestContext } from "../context.ts";
+import { readBody } from "../read-input.ts";
+import type { SignInSettings } from "./settings.ts";
+import { STYLE } from "./style.ts";
+
+/** One request to the console, by anyone. */
+export interface Exchange {
+  context: RequestContext;
+  gateway: Gateway;
+  signIn: SignInSettings;
+}
+
+export type View = JSX.Element;
+
+const HEADERS = {
+  "cache-control": "no-store",
+  "content-security-policy": [
+    "default-src 'none'",
+    `style-src 'sha256-${createHash("sha256").update(STYLE).digest("base64")}'`,
+    "img-src data:",
+    "form-action 'self'",
+    "base-uri 'none'",
+    "frame-ancestors 'none'",
+  ].join("; "),
+  "cross-origin-opener-policy": "same-origin",
+  // Under no-referrer, a browser posts its own forms with `Origin: null`.
+  "referrer-policy": "same-origin",
+  "x-content-type-options": "nosniff",
+  "x-frame-options": "DENY",
+  "x-robots-tag": "noindex",
+};
+
+export function send(
+  context: RequestContext,
+  body: string | null,
+  status: number,
+  headers: Record<string, string>,
+): Response {
+  return context.newResponse(body, status as 200, { ...HEADERS, ...headers });
+}
+
+export function respond(context: RequestContext, view: View, status = 200): Response {
+  const type = { "content-type": "text/html; charset=utf-8" };
+  return send(context, `<!doctype html>${view}`, status, type);
+}
+
+export function redirect(context: RequestContext, location: string): Response {
+  return send(context, null, 303, { location });
+}
+
+const isSecure = ({ url }: Gateway): boolean => url.startsWith("https:");
+
+/** No other host, not even a sibling of this one, can set a cookie with the `__Host-` prefix. */
+function cookieName(gateway: Gateway, name: string): string {
+  return `${isSecure(gateway) ? "__Host-" : ""}gatehouse-${name}`;
+}
+
+export function readCookie({ context, gateway }: Exchange, name: string): string | undefined {
+  return getCookie(context, cookieName(gateway, name)) || undefined;
+}
+
+/** Lax, so that a link in a chat message arrives signed in. Without a value, removes the cookie. */
+export function writeCookie(exchange: Exchange, name: string, value = "", seconds = 0): void {
+  const { context, gateway } = exchange;
+  setCookie(context, cookieName(gateway, name), value, {
+    path: "/",
+    httpOnly: true,
+    sameSite: "Lax",
+    secure: isSecure(gateway),
+    maxAge: seconds,
+  });
+}
+
+export function checkOrigin({ context, gateway }: Exchange): void {
+  if (context.req.header("origin") === gateway.url) return;
+  const message = `This form was not sent from ${gateway.url}, so nothing was done. Open the console there, or ask the operator to set GATEHOUSE_PUBLIC_URL to the address that you use.`;
+  throw new ApiError("FORBIDDEN", message);
+}
+
+export async function readForm({ context }: Exchange): Promise<Record<string, string>> {
+  const fields = new URLSearchParams(new TextDecoder().decode(await readBody(context.req.raw)));
+  // Browsers send each line break as two characters, but count it as one against `maxlength`.
+  return Object.fromEntries([...fields].map(([name, it]) => [name, it.replaceAll("\r\n", "\n")]));
+}
+
+/** A field that was left empty counts as absent. */
+export function parse<Schema extends v.GenericSchema>(
+  schema: Schema,
+  fields: Record<string, string | undefined>,
+): v.InferOutput<Schema> {
+  const filled = Object.entries(fields).filter(([, value]) => value?.trim());
+  const trimmed = Object.fromEntries(filled.map(([name, value]) => [name, value?.trim()]));
+  const { issues, output } = v.safeParse(schema, trimmed, { abortEarly: true });
+  if (issues) throw invalidField(v.getDotPath(issues[0]) ?? "The form", issues[0].message);
+  return output;
+}

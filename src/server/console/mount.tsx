@@ -1,0 +1,125 @@
+/** @jsxRuntime automatic */
+/** @jsxImportSource hono/jsx */
+/** The console's routes, and the checks that stand before each. */
+import type { Gateway } from "../../gateway/gateway.ts";
+import { tenantName } from "../../gateway/overview.ts";
+import { ApiError } from "../../wire/api-error.ts";
+import type { RouteName } from "../../wire/routes.ts";
+import type { App, RequestContext } from "../context.ts";
+import { checkOrigin, type Exchange, respond } from "./http.ts";
+import { Page, Plain } from "./layout.tsx";
+import { Notice } from "./parts.tsx";
+import { showQueue } from "./queue.tsx";
+import { showReview, submitReview } from "./review.tsx";
+import type { SignInSettings } from "./settings.ts";
+import * as signing from "./sign-in.tsx";
+import { homeOf, identify, may, tenantIdOf, type Visit } from "./visit.ts";
+
+type At = `${"GET" | "POST"} /${string}`;
+type Handler<From> = (from: From) => Promise<Response> | Response;
+
+const FOR_ANYONE: Record<At, Handler<Exchange>> = {
+  "GET /console": showEntrance,
+  "GET /console/": showEntrance,
+  "GET /console/callback": signing.returnFromProvider,
+  "GET /console/:tenant/sign-in": signing.leaveForProvider,
+  "GET /console/:tenant/link": signing.showLink,
+  "POST /console/:tenant/link": signing.spendLink,
+};
+
+/** Each is open to the roles of the API route that is named beside it. */
+const FOR_MEMBERS: Record<At, [RouteName, Handler<Visit>]> = {
+  "GET /console/:tenant": ["listApprovals", showQueue],
+  "GET /console/:tenant/": ["listApprovals", showQueue],
+  "GET /console/:tenant/approvals/:id": ["getApproval", showReview],
+  "POST /console/:tenant/approvals/:id/approve": ["approve", (it) => submitReview(it, "approve")],
+  "POST /console/:tenant/approvals/:id/deny": ["deny", (it) => submitReview(it, "deny")],
+  "POST /console/:tenant/sign-out": ["whoami", signing.signOut],
+};
+
+const TITLES: Record<number, string> = {
+  400: "Check the input",
+  403: "Not allowed",
+  404: "Not found",
+};
+const titleOf = ({ status }: ApiError): string => TITLES[status] ?? "That did not work";
+
+const isRefusal = (error: unknown): error is ApiError =>
+  error instanceof ApiError && error.status < 500;
+
+function showEntrance({ context }: Exchange): Response {
+  return respond(
+    context,
+    <Plain title="Console">
+      <p class="muted">
+        Each team has its own address here. Follow a review link, or run{" "}
+        <code>gatehouse console</code> and open the link that it prints.
+      </p>
+      <a class="button wide" href="/console/verify">
+        Verify a receipt
+      </a>
+    </Plain>,
+  );
+}
+
+async function forMember(
+  exchange: Exchange,
+  route: RouteName,
+  handle: Handler<Visit>,
+): Promise<Response> {
+  const { context, gateway } = exchange;
+  const tenantId = tenantIdOf(exchange);
+  if (context.req.method === "POST") checkOrigin(exchange);
+  let visit: Visit | undefined;
+  try {
+    const identity = await identify(exchange, tenantId);
+    if (!identity) return signing.askToSignIn(exchange, tenantId);
+    const { caller, session } = identity;
+    context.set("caller", caller);
+    const call = { ...gateway, caller };
+    visit = {
+      ...exchange,
+      call,
+      session,
+      home: homeOf(tenantId),
+      tenantName: await tenantName(call),
+    };
+    if (may(visit, route)) return await handle(visit);
+    throw new ApiError("FORBIDDEN", `The role ${caller.role} cannot do this. Ask an admin.`);
+  } catch (error) {
+    if (!isRefusal(error)) throw error;
+    context.set("code", error.code);
+    if (!visit) return signing.askToSignIn(exchange, tenantId, error);
+    const view = (
+      <Page visit={visit} title={titleOf(error)}>
+        <Notice tone="bad">{error.message}</Notice>
+      </Page>
+    );
+    return respond(context, view, error.status);
+  }
+}
+
+export function mountConsole(app: App, gateway: Gateway, signIn: SignInSettings): void {
+  const mount = (at: string, handle: Handler<Exchange>): void => {
+    const [method = "", path = ""] = at.split(" ");
+    app.on(method, path, (context) => handle({ context, gateway, signIn }));
+  };
+  for (const [at, handle] of Object.entries(FOR_ANYONE)) mount(at, handle);
+  for (const [at, [route, handle]] of Object.entries(FOR_MEMBERS)) {
+    mount(at, (exchange) => forMember(exchange, route, handle));
+  }
+}
+
+export function isForConsole({ req }: RequestContext): boolean {
+  return /^\/console(\/|$)/.test(req.path);
+}
+
+/** A failure that no page took care of. */
+export function showFailure(context: RequestContext, error: ApiError): Response {
+  const view = (
+    <Plain title={titleOf(error)}>
+      <Notice tone="bad">{error.message}</Notice>
+    </Plain>
+  );
+  return respond(context, view, error.status);
+}

@@ -1,0 +1,126 @@
+/** OpenID Connect's code flow with PKCE, state and a nonce. It yields one verified address. */
+import * as oauth from "oauth4webapi";
+import { ApiError } from "../../wire/api-error.ts";
+import { messageOf } from "../../wire/errors.ts";
+import type { Provider } from "./settings.ts";
+
+const PATIENCE = 10_000;
+
+/** What the browser carries, sealed, from the start of a sign-in to its end. */
+export interface Attempt {
+  state: string;
+  nonce: string;
+  verifier: string;
+  redirectUri: string;
+}
+
+export function newAttempt(redirectUri: string): Attempt {
+  return {
+    state: oauth.generateRandomState(),
+    nonce: oauth.generateRandomNonce(),
+    verifier: oauth.generateRandomCodeVerifier(),
+    redirectUri,
+  };
+}
+
+/** The settings take plain HTTP for a loopback issuer only. */
+function optionsFor({ issuer }: Provider): {
+  [oauth.allowInsecureRequests]: boolean;
+  signal: AbortSignal;
+} {
+  return {
+    [oauth.allowInsecureRequests]: issuer.startsWith("http:"),
+    signal: AbortSignal.timeout(PATIENCE),
+  };
+}
+
+async function discover(provider: Provider): Promise<oauth.AuthorizationServer> {
+  const issuer = new URL(provider.issuer);
+  const response = await oauth.discoveryRequest(issuer, optionsFor(provider));
+  return oauth.processDiscoveryResponse(issuer, response);
+}
+
+/** Basic is the default of the standard, for a provider that names no method. */
+function credentialsFor(server: oauth.AuthorizationServer, secret?: string): oauth.ClientAuth {
+  if (!secret) return oauth.None();
+  const takesBasic = server.token_endpoint_auth_methods_supported?.includes("client_secret_basic");
+  return takesBasic === false ? oauth.ClientSecretPost(secret) : oauth.ClientSecretBasic(secret);
+}
+
+/** Only the message and the provider's code are logged: the rest of the error may hold tokens. */
+function failed(error: unknown): never {
+  if (error instanceof oauth.AuthorizationResponseError) {
+    const message = `The identity provider did not sign you in (${error.error.slice(0, 64)}).`;
+    throw new ApiError("FORBIDDEN", message);
+  }
+  const code = error instanceof oauth.ResponseBodyError ? ` (${error.error})` : "";
+  const message =
+    "The identity provider is out of reach, or its answer did not hold. Try again. The gateway's log has the cause.";
+  const cause = new Error(`Sign-in failed: ${messageOf(error)}${code}`);
+  throw Object.assign(new ApiError("SIGN_IN_FAILED", message), { cause });
+}
+
+export async function authorizationUrl(
+  provider: Provider,
+  attempt: Attempt,
+  asksAgain: boolean,
+): Promise<string> {
+  const url = await discover(provider)
+    .then((server) => new URL(server.authorization_endpoint ?? ""))
+    .catch(failed);
+  const parameters = {
+    client_id: provider.clientId,
+    redirect_uri: attempt.redirectUri,
+    response_type: "code",
+    scope: "openid email",
+    state: attempt.state,
+    nonce: attempt.nonce,
+    code_challenge: await oauth.calculatePKCECodeChallenge(attempt.verifier),
+    code_challenge_method: "S256",
+    ...(asksAgain && { prompt: "login" }),
+  };
+  for (const [name, value] of Object.entries(parameters)) url.searchParams.set(name, value);
+  return url.href;
+}
+
+async function fetchClaims(
+  provider: Provider,
+  { state, nonce, verifier, redirectUri }: Attempt,
+  query: URLSearchParams,
+): Promise<Record<string, unknown>> {
+  const server = await discover(provider);
+  const [client, options] = [{ client_id: provider.clientId }, optionsFor(provider)];
+  const response = await oauth.authorizationCodeGrantRequest(
+    server,
+    client,
+    credentialsFor(server, provider.clientSecret),
+    oauth.validateAuthResponse(server, client, query, state),
+    redirectUri,
+    verifier,
+    options,
+  );
+  const tokens = await oauth.processAuthorizationCodeResponse(server, client, response, {
+    expectedNonce: nonce,
+    requireIdToken: true,
+  });
+  await oauth.validateApplicationLevelSignature(server, response, options);
+  const claims = oauth.getValidatedIdTokenClaims(tokens) as oauth.IDToken;
+  if ((claims.email && "email_verified" in claims) || !server.userinfo_endpoint) return claims;
+  const profile = await oauth.userInfoRequest(server, client, tokens.access_token, options);
+  return oauth.processUserInfoResponse(server, client, claims.sub, profile);
+}
+
+/** The address and the word that it is verified come from one source. No word means no. */
+export async function verifiedAddress(
+  provider: Provider,
+  attempt: Attempt,
+  query: URLSearchParams,
+): Promise<string> {
+  const { email, email_verified } = await fetchClaims(provider, attempt, query).catch(failed);
+  if (typeof email === "string" && (email_verified === true || email_verified === "true")) {
+    return email;
+  }
+  const message =
+    "The identity provider does not say that your email address is verified. Verify it there, or use another account.";
+  throw new ApiError("FORBIDDEN", message);
+}

@@ -1,0 +1,136 @@
+/** @jsxRuntime automatic */
+/** @jsxImportSource hono/jsx */
+/** The requests that wait for people, and those that did. */
+import * as v from "valibot";
+import { listApprovals } from "../../gateway/approvals.ts";
+import { reviewerOf } from "../../gateway/review.ts";
+import { findRefusal } from "../../policy/quorum.ts";
+import { ApiError } from "../../wire/api-error.ts";
+import { APPROVAL_STATUSES, type Approval, type ApprovalStatus } from "../../wire/approvals.ts";
+import { counter, oneOf } from "../../wire/fields.ts";
+import { number, span, withQuery } from "./format.ts";
+import { parse, respond } from "./http.ts";
+import { Page } from "./layout.tsx";
+import { Ago, Badge, Card, Empty, Pager, Text, type Tone } from "./parts.tsx";
+import type { Visit } from "./visit.ts";
+
+const PAGE = 50;
+
+export const STATUSES: Record<ApprovalStatus, [label: string, Tone]> = {
+  pending: ["Waiting", "warn"],
+  approved: ["Approved", "good"],
+  consumed: ["Used", "good"],
+  denied: ["Denied", "bad"],
+  expired: ["Expired", "quiet"],
+  superseded: ["Superseded", "quiet"],
+};
+
+const Query = v.object({
+  status: v.optional(oneOf([...APPROVAL_STATUSES, "all"]), "pending"),
+  offset: v.optional(counter(), 0),
+});
+
+export function Status({ status }: { status: ApprovalStatus }) {
+  const [label, tone] = STATUSES[status];
+  return <Badge tone={tone}>{label}</Badge>;
+}
+
+export function Quorum({ approval: { reviews, required } }: { approval: Approval }) {
+  const given = reviews.filter(({ verdict }) => verdict === "approve").length;
+  return (
+    <span class="quorum">
+      {Array.from({ length: required }, (_, at) => (
+        <i class={at < given ? "given" : undefined} />
+      ))}
+      {given} of {required}
+    </span>
+  );
+}
+
+/** Why this person cannot review the request. It only informs: `review` asks again. */
+export function obstacleTo({ call }: Visit, approval: Approval): ApiError | null {
+  const ballot = { ...approval, sources: approval.reviewer_sources };
+  try {
+    return findRefusal(ballot, reviewerOf(call.caller));
+  } catch (error) {
+    if (error instanceof ApiError) return error;
+    throw error;
+  }
+}
+
+function Row({ visit, approval }: { visit: Visit; approval: Approval }) {
+  const { id, status, action_type, action_target, agent_id, human, cost } = approval;
+  const now = visit.gateway.store.clock();
+  return (
+    <a class="row request" href={`${visit.home}/approvals/${id}`}>
+      <span class="what">
+        <strong>
+          <Text>{action_type}</Text>
+        </strong>{" "}
+        {action_target && <Text>{action_target}</Text>}
+        <small>
+          <Text>{agent_id}</Text>
+          {human && [" for ", <Text>{human}</Text>]} · <Text>{approval.rules.join(", ")}</Text>
+          {cost > 0 && ` · cost ${number(cost)}`}
+        </small>
+      </span>
+      <Quorum approval={approval} />
+      <span class="muted">
+        {status === "pending" ? (
+          `${span(Date.parse(approval.expires_at) - now)} left`
+        ) : (
+          <Ago time={approval.created_at} now={now} />
+        )}
+      </span>
+      {obstacleTo(visit, approval) ? (
+        <Status status={status} />
+      ) : (
+        <Badge tone="info">Needs you</Badge>
+      )}
+    </a>
+  );
+}
+
+export async function showQueue(visit: Visit): Promise<Response> {
+  const { status, offset } = parse(Query, visit.context.req.query());
+  const { approvals, total, has_more } = await listApprovals(visit.call, {
+    status: status === "all" ? undefined : status,
+    sort: status === "pending" ? "created_at:asc" : "created_at:desc",
+    limit: PAGE,
+    offset,
+  });
+  const tabs = [...Object.entries(STATUSES), ["all", ["All"]] as const];
+  const from = (start: number): string => withQuery(visit.home, { status, offset: start });
+  const lead = "Actions that a rule holds until people have reviewed them.";
+  return respond(
+    visit.context,
+    <Page visit={visit} section="Approvals" title="Approvals" lead={lead}>
+      <nav class="tabs" aria-label="Status">
+        {tabs.map(([name, [label]]) => (
+          <a
+            href={`${visit.home}?status=${name}`}
+            aria-current={name === status ? "true" : undefined}
+          >
+            {label} {name === status && <b>{number(total)}</b>}
+          </a>
+        ))}
+      </nav>
+      <Card flush>
+        {approvals.map((approval) => (
+          <Row visit={visit} approval={approval} />
+        ))}
+        {approvals.length === 0 && (
+          <Empty title={status === "pending" ? "Nothing is waiting" : "No such requests"}>
+            A request appears when an action matches a rule with <code>effect: approval</code>.
+          </Empty>
+        )}
+      </Card>
+      <Pager
+        links={{
+          Previous: offset > 0 && from(Math.max(0, offset - PAGE)),
+          Next: has_more && from(offset + PAGE),
+        }}
+      />
+    </Page>,
+  );
+}

@@ -1,0 +1,214 @@
+/** @jsxRuntime automatic */
+/** @jsxImportSource hono/jsx */
+/** One request: who asks, for whom, for exactly what and by which rule; and the reviewer's answer. */
+import { getApproval } from "../../gateway/approvals.ts";
+import { rulesBehind } from "../../gateway/overview.ts";
+import { review } from "../../gateway/review.ts";
+import { ApiError } from "../../wire/api-error.ts";
+import { type Approval, ApprovalQuery, NewReview, type Review } from "../../wire/approvals.ts";
+import { LIMITS } from "../../wire/limits.ts";
+import type { Rule, Source } from "../../wire/rules.ts";
+import { Arguments, Found, holdsHiddenCharacter } from "./exhibit.tsx";
+import { number, span, utc } from "./format.ts";
+import { parse, redirect, respond } from "./http.ts";
+import { Page } from "./layout.tsx";
+import { Ago, Badge, Block, Card, Code, Facts, Notice, Text } from "./parts.tsx";
+import { obstacleTo, Quorum, STATUSES, Status } from "./queue.tsx";
+import { formToken, may, readOwnForm, type Visit } from "./visit.ts";
+
+type Props = { visit: Visit; approval: Approval };
+
+/** A review that was refused, with the reason that had been typed for it. */
+type Refused = { error: ApiError; reason?: string };
+
+const SOURCES: Record<Source, string> = {
+  oidc: "single sign-on",
+  slack: "Slack",
+  local: "a local key (unverified)",
+};
+
+const OUTCOMES: Record<Exclude<Approval["status"], "pending">, string> = {
+  approved: "Approved. The agent gets one permit when it sends the same request again.",
+  consumed: "Approved and used. The same action would need a new approval.",
+  denied: "Denied. The agent can read the reason, and may ask again.",
+  expired: "This request ran out of time unused. The agent must ask again.",
+  superseded: "The policy changed after this request. The agent must ask again.",
+};
+
+function Action({ approval }: { approval: Approval }) {
+  const { action_target, human, via_broker } = approval;
+  return (
+    <Card title="Action" aside={via_broker ? "Seen by the git broker" : "As the caller states it"}>
+      <Facts
+        of={[
+          ["Agent", approval.agent_id],
+          ["Acting for", human ?? <span class="muted">Nobody is named</span>],
+          ["Action", <Code>{approval.action_type}</Code>],
+          ["Target", action_target && <Code>{action_target}</Code>],
+          ["Scope", <Code>{approval.scope_required}</Code>],
+          ["Cost", number(approval.cost)],
+          ["Workflow", approval.workflow_id],
+        ]}
+      />
+    </Card>
+  );
+}
+
+function Reviews({ visit, approval }: Props) {
+  const { reviews, reviewers, reviewer_sources } = approval;
+  return (
+    <Card title="Reviews" aside={<Quorum approval={approval} />}>
+      {reviews.map(({ name, verdict, source, time, reason }) => (
+        <div class="vote">
+          <strong>
+            <Text>{name}</Text>
+          </strong>
+          <Status status={verdict === "approve" ? "approved" : "denied"} />
+          <small>
+            Through {SOURCES[source]}, <Ago time={time} now={visit.gateway.store.clock()} />
+          </small>
+          {reason && (
+            <blockquote>
+              <Text lines>{reason}</Text>
+            </blockquote>
+          )}
+        </div>
+      ))}
+      {reviews.length === 0 && <p>Nobody has reviewed this.</p>}
+      <small>
+        Reviews count through{" "}
+        {reviewer_sources.map((it) => SOURCES[it]).join(" or ") || "no source"}.
+        {reviewers.map((list) => ` A reviewer must be among ${list.join(", ")}.`)}
+      </small>
+    </Card>
+  );
+}
+
+function Rules({ rules, version }: { rules: Rule[]; version: number }) {
+  return (
+    <Card title="Why it is held" aside={`Policy version ${version}`}>
+      {rules.map(({ id, description, when }) => (
+        <div class="stack">
+          <h3>
+            <Text>{id}</Text>
+          </h3>
+          {description && (
+            <p>
+              <Text lines>{description}</Text>
+            </p>
+          )}
+          {when && <Block>{when}</Block>}
+        </div>
+      ))}
+    </Card>
+  );
+}
+
+function Record({ visit, approval }: Props) {
+  const { id, evaluation_id, args_digest } = approval;
+  const permit = evaluation_id && may(visit, "proof") && `${visit.home}/entries/${evaluation_id}`;
+  return (
+    <Card title="Record">
+      <Facts
+        of={[
+          ["Asked", utc(approval.created_at)],
+          ["Expires", utc(approval.expires_at)],
+          ["Request", <code>{id}</code>],
+          ["Delegation", <code>{approval.delegation_id}</code>],
+          ["Arguments", args_digest && <code>{args_digest}</code>],
+          ["Permit", permit && <a href={permit}>Receipt and proof</a>],
+        ]}
+      />
+    </Card>
+  );
+}
+
+function Decide({ visit, approval, reason }: Props & { reason?: string }) {
+  const obstacle = obstacleTo(visit, approval);
+  if (obstacle) return <Notice tone="info">{obstacle.message}</Notice>;
+  const button = (verdict: Review["verdict"]): Record<string, string> => ({
+    name: "csrf",
+    value: formToken(visit, verdict, approval.id),
+    formaction: `${visit.home}/approvals/${approval.id}/${verdict}`,
+  });
+  return (
+    <Card title="Your review">
+      <form method="post" class="stack">
+        <label>
+          Reason (optional). The agent can read it, and the ledger keeps it.
+          <textarea name="reason" rows={2} maxlength={LIMITS.textLength}>
+            {reason}
+          </textarea>
+        </label>
+        <div class="actions">
+          <button class="primary" type="submit" {...button("approve")}>
+            Approve
+          </button>
+          <button class="danger" type="submit" {...button("deny")}>
+            Deny
+          </button>
+          <small>An approval is for exactly this action, once.</small>
+        </div>
+      </form>
+    </Card>
+  );
+}
+
+export async function showReview(visit: Visit, refused?: Refused): Promise<Response> {
+  const { context, call, gateway } = visit;
+  const approval = await getApproval(call, parse(ApprovalQuery, { id: context.req.param("id") }));
+  const { status, agent_id, action_type, action_target, action_args, findings } = approval;
+  const left = span(Date.parse(approval.expires_at) - gateway.store.clock());
+  const heading = (
+    <>
+      <Text>{agent_id}</Text> <span class="muted">asks for</span> <Text>{action_type}</Text>
+    </>
+  );
+  const lead = (
+    <>
+      <Status status={status} />{" "}
+      {(status === "pending" || status === "approved") && <Badge tone="quiet">{left} left</Badge>}
+    </>
+  );
+  const view = (
+    <Page visit={visit} section="Approvals" title="Review" heading={heading} lead={lead}>
+      {refused && <Notice tone="bad">{`Not recorded: ${refused.error.message}`}</Notice>}
+      {status !== "pending" && <Notice tone={STATUSES[status][1]}>{OUTCOMES[status]}</Notice>}
+      {holdsHiddenCharacter([action_target, action_args, findings]) && (
+        <Notice tone="warn">
+          This request holds invisible or direction-changing characters. Each is spelled out.
+        </Notice>
+      )}
+      <div class="columns">
+        <div class="stack">
+          <Action approval={approval} />
+          <Arguments approval={approval} />
+          <Found findings={findings} />
+        </div>
+        <aside class="stack">
+          <Reviews visit={visit} approval={approval} />
+          <Rules rules={await rulesBehind(call, approval)} version={approval.policy_version} />
+          <Record visit={visit} approval={approval} />
+        </aside>
+        {status === "pending" && (
+          <Decide visit={visit} approval={approval} reason={refused?.reason} />
+        )}
+      </div>
+    </Page>
+  );
+  return respond(context, view, refused?.error.status);
+}
+
+export async function submitReview(visit: Visit, verdict: Review["verdict"]): Promise<Response> {
+  const id = visit.context.req.param("id") ?? "";
+  const { reason } = await readOwnForm(visit, verdict, id);
+  try {
+    await review(visit.call, parse(NewReview, { id, reason }), verdict);
+  } catch (error) {
+    const isAboutRequest = error instanceof ApiError && [400, 409].includes(error.status);
+    if (!isAboutRequest) throw error;
+    visit.context.set("code", error.code);
+    return showReview(visit, { error, reason });
+  }
+  return redirect(visit.context, `${visit.home}/approvals/${id}`);
+}

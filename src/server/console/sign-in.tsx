@@ -1,0 +1,173 @@
+/** @jsxRuntime automatic */
+/** @jsxImportSource hono/jsx */
+/** Signing in and out: by the operator's identity provider, or by a one-time link. */
+import * as sessions from "../../gateway/sessions.ts";
+import { ApiError } from "../../wire/api-error.ts";
+import { LIMITS } from "../../wire/limits.ts";
+import * as http from "./http.ts";
+import { Plain } from "./layout.tsx";
+import { type Attempt, authorizationUrl, newAttempt, verifiedAddress } from "./oidc.ts";
+import { Notice, Text } from "./parts.tsx";
+import type { Provider } from "./settings.ts";
+import { admit, homeOf, readOwnForm, tenantIdOf, type Visit } from "./visit.ts";
+
+type Exchange = http.Exchange;
+
+interface Journey extends Attempt {
+  tenantId: string;
+  next: string;
+  until: number;
+}
+
+const SEALED_FOR = "console sign-in";
+const CALLBACK = "/console/callback";
+
+/** One of the tenant's own pages, whatever was asked for. */
+export function ownPath(tenantId: string, wanted = ""): string {
+  const home = homeOf(tenantId);
+  const isOwn = new RegExp(`^${home}(/[\\w-]+){0,3}(\\?[\\w%&=.+*-]{0,1024})?$`).test(wanted);
+  return isOwn ? wanted : home;
+}
+
+function SignIn(props: { exchange: Exchange; tenantId: string; next: string; why?: string }) {
+  const { exchange, tenantId, next, why } = props;
+  const query = new URLSearchParams({ next, ...(why && { again: "1" }) });
+  return (
+    <Plain title="Sign in">
+      {why ? <Notice tone="bad">{why}</Notice> : <p class="muted">Sign in to continue.</p>}
+      {exchange.signIn.provider && (
+        <a class="button primary wide" href={`${homeOf(tenantId)}/sign-in?${query}`}>
+          {why ? "Use another account" : "Continue with single sign-on"}
+        </a>
+      )}
+      <p class="muted">
+        With an admin, reviewer or auditor key, run <code>gatehouse console</code> and open the link
+        that it prints.
+      </p>
+    </Plain>
+  );
+}
+
+/** The same for every tenant, real or not. `refusal` is why whoever is signed in may not enter. */
+export function askToSignIn(exchange: Exchange, tenantId: string, refusal?: ApiError): Response {
+  const { context } = exchange;
+  const { pathname, search } = new URL(context.req.url);
+  // For a form, the page that it was on.
+  const wanted =
+    context.req.method === "POST" ? pathname.replace(/\/[^/]*$/, "") : pathname + search;
+  const next = ownPath(tenantId, wanted);
+  // A one-time link is made elsewhere, so the browser has to remember where it was going.
+  http.writeCookie(exchange, "next", next, LIMITS.linkSeconds);
+  const view = (
+    <SignIn exchange={exchange} tenantId={tenantId} next={next} why={refusal?.message} />
+  );
+  return http.respond(context, view, refusal?.status ?? 401);
+}
+
+function enter(exchange: Exchange, tenantId: string, session: string, next?: string): Response {
+  http.writeCookie(exchange, tenantId, session, LIMITS.sessionSeconds);
+  http.writeCookie(exchange, "next");
+  return http.redirect(exchange.context, ownPath(tenantId, next));
+}
+
+function providerOf({ signIn }: Exchange): Provider {
+  if (signIn.provider) return signIn.provider;
+  const message = "This gateway has no identity provider. Run gatehouse console for a link.";
+  throw new ApiError("NOT_FOUND", message);
+}
+
+export async function leaveForProvider(exchange: Exchange): Promise<Response> {
+  const { context, gateway } = exchange;
+  const { next, again } = context.req.query();
+  const [tenantId, attempt] = [tenantIdOf(exchange), newAttempt(gateway.url + CALLBACK)];
+  const url = await authorizationUrl(providerOf(exchange), attempt, again === "1");
+  const until = gateway.store.clock() + 1000 * LIMITS.linkSeconds;
+  const journey: Journey = { ...attempt, tenantId, next: ownPath(tenantId, next), until };
+  const sealed = await gateway.store.vault.seal(SEALED_FOR, JSON.stringify(journey));
+  // A cookie for each attempt, so that two tabs can sign in at once.
+  http.writeCookie(exchange, attempt.state.slice(0, 8), sealed, LIMITS.linkSeconds);
+  return http.redirect(context, url);
+}
+
+async function takeJourney(exchange: Exchange, state: string): Promise<Journey> {
+  const { vault, clock } = exchange.gateway.store;
+  const name = state.slice(0, 8);
+  const journey: Journey | undefined = await vault
+    .open(SEALED_FOR, http.readCookie(exchange, name) ?? "")
+    .then(JSON.parse, () => undefined);
+  if (journey?.state === state && journey.until > clock()) {
+    http.writeCookie(exchange, name);
+    return journey;
+  }
+  const message = `This sign-in took over ${LIMITS.linkSeconds / 60} minutes, or did not begin in this browser at ${exchange.gateway.url}. Open your link again.`;
+  throw new ApiError("FORBIDDEN", message);
+}
+
+export async function returnFromProvider(exchange: Exchange): Promise<Response> {
+  const { context, gateway } = exchange;
+  const query = new URL(context.req.url).searchParams;
+  const journey = await takeJourney(exchange, query.get("state") ?? "");
+  const { tenantId, next } = journey;
+  try {
+    const address = await verifiedAddress(providerOf(exchange), journey, query);
+    context.set("caller", await admit(exchange, tenantId, address));
+    return enter(exchange, tenantId, await sessions.startSession(gateway, tenantId, address), next);
+  } catch (error) {
+    if (!(error instanceof ApiError) || error.status !== 403) throw error;
+    context.set("code", error.code);
+    const view = <SignIn exchange={exchange} tenantId={tenantId} next={next} why={error.message} />;
+    return http.respond(context, view, 403);
+  }
+}
+
+function spentLink(): ApiError {
+  const message = `This link was used, is over ${LIMITS.linkSeconds / 60} minutes old, or its key is revoked. Run gatehouse console for another.`;
+  return new ApiError("FORBIDDEN", message);
+}
+
+/** Changes nothing, since chat programs and mail scanners open links before people do. */
+export async function showLink(exchange: Exchange): Promise<Response> {
+  const { context, gateway } = exchange;
+  const [tenantId, token] = [tenantIdOf(exchange), context.req.query("token") ?? ""];
+  const holder = await sessions.findHolder(gateway, tenantId, "link", token);
+  const caller = holder && (await sessions.confirmKey(gateway, holder));
+  if (!caller) throw spentLink();
+  return http.respond(
+    context,
+    <Plain title="Sign in">
+      <p>
+        This link signs you in once, as <Text>{caller.name ?? "an unnamed key"}</Text>, with the
+        role {caller.role}. Reviews made this way count as <code>local</code>, which nobody has
+        verified.
+      </p>
+      <form method="post" action={`${homeOf(tenantId)}/link`}>
+        <button class="primary wide" type="submit" name="token" value={token}>
+          Sign in
+        </button>
+      </form>
+    </Plain>,
+  );
+}
+
+export async function spendLink(exchange: Exchange): Promise<Response> {
+  http.checkOrigin(exchange);
+  const [tenantId, { token = "" }] = [tenantIdOf(exchange), await http.readForm(exchange)];
+  const session = await sessions.spendLink(exchange.gateway, tenantId, token);
+  if (!session) throw spentLink();
+  return enter(exchange, tenantId, session, http.readCookie(exchange, "next"));
+}
+
+export async function signOut(visit: Visit): Promise<Response> {
+  await readOwnForm(visit, "sign-out");
+  if (visit.session) await sessions.endSession(visit.gateway, visit.session);
+  http.writeCookie(visit, visit.call.caller.tenant_id);
+  // Not a redirect: behind a proxy, that could lead to a provider, which forms may not reach.
+  return http.respond(
+    visit.context,
+    <Plain title="Signed out">
+      <a class="button wide" href={visit.home}>
+        Sign in again
+      </a>
+    </Plain>,
+  );
+}

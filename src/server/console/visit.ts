@@ -1,0 +1,107 @@
+/** Who is at the console, and whether a form is really theirs. Both are asked at every request. */
+import { createHmac } from "node:crypto";
+import type { Caller } from "../../gateway/caller.ts";
+import type { Call } from "../../gateway/change.ts";
+import { confirmMember } from "../../gateway/members.ts";
+import { confirmKey, findHolder } from "../../gateway/sessions.ts";
+import { findListed, isAddress } from "../../policy/identity.ts";
+import { ACCESS } from "../../wire/access.ts";
+import { ApiError } from "../../wire/api-error.ts";
+import { LIMITS } from "../../wire/limits.ts";
+import type { RouteName } from "../../wire/routes.ts";
+import { isSameSecret } from "../api/authorize.ts";
+import { type Exchange, readCookie, readForm } from "./http.ts";
+
+export interface Identity {
+  caller: Caller;
+  /** The session's token. Absent where oauth2-proxy keeps the session. */
+  session?: string;
+}
+
+/** One request by someone who is signed in. */
+export interface Visit extends Exchange {
+  call: Call;
+  session?: string;
+  /** The path under which the tenant's pages are. */
+  home: string;
+  tenantName: string;
+}
+
+export const homeOf = (tenantId: string): string => `/console/${tenantId}`;
+
+export function noSuchPage(): ApiError {
+  return new ApiError("NOT_FOUND", "There is no such page. Check that the link was copied whole.");
+}
+
+export function tenantIdOf({ context }: Exchange): string {
+  const id = context.req.param("tenant") ?? "";
+  if (/^[\da-f]{8}(-[\da-f]{4}){3}-[\da-f]{12}$/.test(id)) return id;
+  throw noSuchPage();
+}
+
+/** The member behind an address that a provider, or the proxy in front of one, vouches for. */
+export function admit(exchange: Exchange, tenantId: string, address: string): Promise<Caller> {
+  const { domains } = exchange.signIn;
+  if (address.length > LIMITS.idLength || !isAddress(address)) {
+    const message = "Your sign-in did not give one plain ASCII email address. Use another account.";
+    throw new ApiError("FORBIDDEN", message);
+  }
+  if (domains.length > 0 && !findListed(domains, address)) {
+    const message = `The domain of ${address} may not sign in here. Use another account, or ask the operator to add it to GATEHOUSE_EMAIL_DOMAINS.`;
+    throw new ApiError("FORBIDDEN", message);
+  }
+  return confirmMember(exchange.gateway, tenantId, "oidc", address.toLowerCase());
+}
+
+async function bySession(exchange: Exchange, tenantId: string): Promise<Identity | undefined> {
+  const { gateway, signIn } = exchange;
+  const session = readCookie(exchange, tenantId);
+  const holder = session && (await findHolder(gateway, tenantId, "session", session));
+  if (!holder) return undefined;
+  const caller = holder.address
+    ? signIn.provider && (await admit(exchange, tenantId, holder.address))
+    : await confirmKey(gateway, holder);
+  return caller && { caller, session };
+}
+
+async function byProxy(exchange: Exchange, tenantId: string): Promise<Identity | undefined> {
+  const { context, signIn } = exchange;
+  const address = context.req.header("x-forwarded-email");
+  if (!signIn.proxySecret || !address) return undefined;
+  if (!isSameSecret(context.req.header("x-gatehouse-proxy-secret") ?? "", signIn.proxySecret)) {
+    const message =
+      "X-Forwarded-Email came without the right X-Gatehouse-Proxy-Secret. Ask the operator to give oauth2-proxy the value of GATEHOUSE_PROXY_SECRET.";
+    throw new ApiError("FORBIDDEN", message);
+  }
+  return { caller: await admit(exchange, tenantId, address) };
+}
+
+export async function identify(exchange: Exchange, id: string): Promise<Identity | undefined> {
+  return (await bySession(exchange, id)) ?? byProxy(exchange, id);
+}
+
+/** A page is open to the roles of the API route that it stands for. */
+export function may({ call }: Visit, route: RouteName): boolean {
+  const roles = ACCESS[route];
+  return typeof roles !== "string" && roles.some((role) => role === call.caller.role);
+}
+
+/** Good for one person, in one session, to do one thing to one subject. */
+export function formToken({ gateway, call, session }: Visit, action: string, subject = ""): string {
+  const { tenant_id, id } = call.caller;
+  return createHmac("sha256", gateway.store.vault.derive("console form"))
+    .update(JSON.stringify([tenant_id, id, session, action, subject]))
+    .digest("base64url");
+}
+
+export async function readOwnForm(
+  visit: Visit,
+  action: string,
+  subject = "",
+): Promise<Record<string, string>> {
+  const { csrf = "", ...fields } = await readForm(visit);
+  if (isSameSecret(csrf, formToken(visit, action, subject))) return fields;
+  const message =
+    "This form was made for another sign-in or another action, so nothing was done. Load the page again.";
+  throw new ApiError("FORBIDDEN", message);
+}
