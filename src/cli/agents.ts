@@ -1,5 +1,6 @@
 import type { Command } from "commander";
 import type { Sent } from "../client/index.ts";
+import { GatehouseError } from "../wire/errors.ts";
 import { type Connection, connect, readAll, remote } from "./connect.ts";
 import { commaList } from "./flags.ts";
 import { show, table } from "./output.ts";
@@ -42,6 +43,9 @@ async function posture(
   options: PostureOptions,
 ): Promise<void> {
   const { reason, scope: restricted_scopes } = options;
+  if (status === "restricted" && !restricted_scopes) {
+    throw new GatehouseError("MISSING_FIELDS", "Say what is restricted with --scope");
+  }
   const changed = await connect(options).setPosture({
     agent_id,
     status,

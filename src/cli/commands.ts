@@ -39,11 +39,12 @@ export const COMMANDS: Record<string, [summary: string, load: () => Promise<Comm
   console: ["print a one-time link to the web console", () => import("./console.ts")],
   log: ["show the ledger's entries", () => import("./log.ts")],
   export: ["save the whole ledger", () => import("./export.ts")],
+  audit: ["save a period's decisions and reviews as CSV", () => import("./audit.ts")],
   checkpoint: ["print the ledger's signed size and root", () => import("./checkpoint.ts")],
   proof: ["get a proof for an entry, or from an earlier checkpoint", () => import("./proof.ts")],
   jwks: ["print the gateway's public keys", () => import("./jwks.ts")],
   verify: [
-    "check a receipt, an answer, a proof or an export, offline",
+    "check a receipt, an answer, a proof, an export or an audit, offline",
     () => import("./verify.ts"),
   ],
   admin: ["for the operator: tenants and the signing key", () => import("./admin.ts")],

@@ -1,5 +1,6 @@
 /** Printing. Whatever came from a gateway or a file is made plain text first. */
-import { printable } from "../wire/text.ts";
+import { printable, printableJson } from "../wire/text.ts";
+import { EXIT } from "./exit.ts";
 
 export interface Formatting {
   json?: boolean;
@@ -14,6 +15,19 @@ export function paint(colour: keyof typeof COLOURS, text: string): Line {
   return { text, colour };
 }
 
+/** `console.log` would lose a key or a checkpoint to a full disk, and say nothing. */
+function write(text: string): void {
+  if (process.stdout.listenerCount("error") === 0) process.stdout.on("error", stopWriting);
+  process.stdout.write(`${text}\n`);
+}
+
+/** A reader that has left, such as `head`, is no failure. */
+export function stopWriting({ code, message }: NodeJS.ErrnoException): never {
+  if (code === "EPIPE") process.exit();
+  process.stderr.write(`gatehouse: could not write the output: ${message}\n`);
+  process.exit(EXIT.couldNotRun);
+}
+
 function render(line: Line): string {
   if (typeof line === "string") return printable(line);
   const isPlain = !process.stdout.isTTY || process.env.NO_COLOR;
@@ -23,14 +37,12 @@ function render(line: Line): string {
 
 export function print(lines: (Line | false | null | undefined)[]): void {
   const shown = lines.filter((line) => line || line === "") as Line[];
-  if (shown.length > 0) console.log(shown.map(render).join("\n"));
+  if (shown.length > 0) write(shown.map(render).join("\n"));
 }
 
 /** One line of JSON, in which the characters that a terminal would act on are escaped. */
 export function printJson(value: unknown): void {
-  const escaped = (character: string): string =>
-    `\\u${character.charCodeAt(0).toString(16).padStart(4, "0")}`;
-  console.log(JSON.stringify(value).replace(/[\x7f-\x9f\u2028-\u202e\u2066-\u2069]/g, escaped));
+  write(printableJson(JSON.stringify(value)));
 }
 
 /** The value as JSON with `--json`, and otherwise the lines. */

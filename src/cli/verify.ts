@@ -7,7 +7,6 @@ import {
   readCheckpoint,
   readKeySet,
   type Verified,
-  verifyEvidence,
 } from "../proof/index.ts";
 import { GatehouseError } from "../wire/errors.ts";
 import { parseJson } from "../wire/json.ts";
@@ -16,6 +15,7 @@ import { describeEntry, labelOf } from "./describe-entry.ts";
 import { EXIT } from "./exit.ts";
 import { type Formatting, type Line, paint, plural, show, table } from "./output.ts";
 import { chunksOf, readText } from "./read-file.ts";
+import { verifyAny } from "./verify-csv.ts";
 
 interface Options extends Formatting {
   keys?: string;
@@ -51,18 +51,21 @@ function progressMeter(): { update(done: number, total: number): void; clear(): 
     update(done, total) {
       if (done % 256 !== 0 || Date.now() < due) return;
       due = Date.now() + (isTerminal ? 200 : 5000);
-      const text = `Checked ${done.toLocaleString("en-US")} of ${plural(total, "entry", "entries")}`;
+      const share = total > 0 ? ` (${Math.floor((100 * done) / total)}%)` : "";
+      const text = `Checked ${plural(done, "entry", "entries")}${share}`;
       process.stderr.write(isTerminal ? `\r${text}` : `${text}\n`);
     },
     clear: () => void (isTerminal && process.stderr.write("\r\x1b[K")),
   };
 }
 
-function describe({ kind, entry, checkpoint }: Verified, since?: Checkpoint): Line[] {
+function describe({ kind, entry, checkpoint, audit }: Verified, since?: Checkpoint): Line[] {
   const facts = Object.entries({
     tenant: (entry ?? checkpoint)?.tenant_id,
     entry: entry && `${entry.seq}, signed at ${entry.time}`,
     says: entry && `${labelOf(entry)}: ${describeEntry(entry)}`,
+    period: audit && `from ${audit.from ?? "the start"} until ${audit.until}`,
+    rows: audit && `${audit.rows}, each as it was signed, and none missing`,
     ledger: checkpoint && plural(checkpoint.size, "entry", "entries"),
     root: checkpoint && encode(checkpoint.root, "base64"),
     extends: since && `the earlier checkpoint of ${plural(since.size, "entry", "entries")}`,
@@ -75,9 +78,7 @@ async function verify(file: string, options: Options): Promise<void> {
   const since = options.since ? await readSince(options.since, keys) : undefined;
   const { update: onProgress, clear } = progressMeter();
   try {
-    const verified = await verifyEvidence(chunksOf(file), { keys, since, onProgress }).finally(
-      clear,
-    );
+    const verified = await verifyAny(chunksOf(file), { keys, since, onProgress }).finally(clear);
     const { checkpoint: head } = verified;
     const checkpoint = head && { ...head, root: encode(head.root, "base64") };
     show(options, { valid: true, ...verified, checkpoint }, describe(verified, since));
@@ -95,7 +96,7 @@ export function define(command: Command): void {
   command
     .argument(
       "<file>",
-      "a receipt, a saved answer, a checkpoint, a proof or an export; - for stdin",
+      "a receipt, a saved answer, a checkpoint, a proof, an export or an audit; - for stdin",
     )
     .option("--keys <file>", "the gateway's JWKS. Keys inside the evidence never count")
     .option("--since <file>", "an earlier checkpoint, proof or export that the ledger must extend")

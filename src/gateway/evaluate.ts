@@ -123,7 +123,7 @@ export function evaluate(
       request,
       action,
       mode,
-      policyHash: policy.hash,
+      policy,
       approval: approval && summarize(call.url, approval),
       viaBroker,
       milliseconds: Math.round(performance.now() - started),

@@ -30,6 +30,7 @@ export interface DecisionClaims extends ActionClaims {
   reason_code: string | null;
   delegation_id: string | null;
   policy_hash: string;
+  policy_version?: number;
   receipt_hash: string;
   effective_verdict: Verdict;
   code: DecisionCode;

@@ -105,7 +105,11 @@ export async function setPolicy(
     }
     const version = current.version + 1;
     const row = { ...transaction.next, version, hash, document, created_at: transaction.now };
-    transaction.append("policy.set", { version, policy_hash: hash, policy: document });
+    transaction.append("policy.set", {
+      policy_version: version,
+      policy_hash: hash,
+      policy: document,
+    });
     return transaction.insert(TABLES.policies, row);
   });
   return present(call, stored);

@@ -14,7 +14,7 @@ import { PROOF_FORMAT, type Proof } from "../wire/ledger.ts";
 import type { Input, Output } from "../wire/routes.ts";
 import type { Call } from "./change.ts";
 
-async function readHead(
+export async function readHead(
   store: Store,
   tenant_id: string,
 ): Promise<{ size: number; root: Hash; signer: Signer }> {

@@ -1,18 +1,12 @@
-/**
- * Records what came of a permit, and settles its cost. The agent may report once, and can only
- * raise the charge. A gate or an admin may report once, and has the last word.
- */
-import { settle } from "../policy/budget.ts";
-import { costToMicros, toDecimal } from "../policy/money.ts";
+import { toDecimal } from "../policy/money.ts";
 import { digest } from "../proof/canonical.ts";
-import { claimsOf } from "../proof/jws.ts";
 import { BY } from "../store/lookups.ts";
 import type { Transaction } from "../store/transaction.ts";
 import { ApiError } from "../wire/api-error.ts";
 import type { Input, Output } from "../wire/routes.ts";
-import { chainOf, updateSpend } from "./chains.ts";
 import { type Call, change } from "./change.ts";
 import { findPermit, permitNeeds } from "./permit.ts";
+import { settleCharge } from "./settle.ts";
 
 /** `witnessed` are claims for the entry, about an action that the git broker carried out itself. */
 export function reportOutcome(
@@ -33,20 +27,8 @@ export function reportOutcome(
       throw new ApiError("OUTCOME_RECORDED", message);
     }
 
-    // A denial that a mode let through was never charged, and so has nothing to settle.
-    const chargedTo = permit.verdict === "permit" ? permit.delegation_id : null;
-    const estimate = chargedTo ? costToMicros(permit.cost) : 0;
     const claim = steps.find((step) => step.kind === "outcome.claimed");
-    const charged = claim
-      ? costToMicros(claimsOf<{ settled_cost: number }>(claim.jws).settled_cost)
-      : estimate;
-    const reported = chargedTo && actual_cost !== null ? costToMicros(actual_cost) : charged;
-    const settled = byAgent ? Math.max(charged, reported) : reported;
-    if (chargedTo && settled !== charged) {
-      updateSpend(transaction, chainOf(transaction, chargedTo), (delegation) =>
-        settle(delegation, settled - charged, Date.parse(permit.time), transaction.now),
-      );
-    }
+    const [estimate, settled] = settleCharge(transaction, permit, claim, actual_cost, byAgent);
 
     const outcome = {
       evaluation_id,

@@ -57,6 +57,7 @@ export async function review(
       status: state,
       ...action,
       policy_hash: policy.hash,
+      policy_version: policy.version,
       answer_digest: digest(answer),
     });
     return { ...answer, receipt };

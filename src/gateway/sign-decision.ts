@@ -9,13 +9,14 @@ import type { Mode } from "../wire/fields.ts";
 import { isoTime } from "../wire/time.ts";
 import { settingsOf } from "./change.ts";
 import type { ActionClaims, DecisionClaims } from "./permit.ts";
+import type { Version } from "./policy.ts";
 
 export interface Circumstances {
   request: Evaluation;
   /** The request as a receipt states it, with the cost that it declared. */
   action: ActionClaims;
   mode: Mode;
-  policyHash: string;
+  policy: Version;
   approval: Answer["approval"];
   viaBroker: boolean;
   milliseconds: number;
@@ -24,7 +25,7 @@ export interface Circumstances {
 export function signDecision(
   transaction: Transaction,
   decision: Decision,
-  { request, action, mode, policyHash, approval, viaBroker, milliseconds }: Circumstances,
+  { request, action, mode, policy, approval, viaBroker, milliseconds }: Circumstances,
 ): Answer {
   const { id: evaluation_id, seq } = transaction.next;
   const { verdict, code, effect, violations, rules, resetsAt } = decision;
@@ -44,7 +45,8 @@ export function signDecision(
     verdict,
     reason_code: decision.reasonCode,
     delegation_id: chain[0] ?? null,
-    policy_hash: policyHash,
+    policy_hash: policy.hash,
+    policy_version: policy.version || undefined,
     tenant_id: transaction.tenantId,
     agent_id,
     action_type: action.action_type,

@@ -11,7 +11,7 @@ import {
   isWithdrawal,
 } from "./chain.ts";
 import { type Micros, toDecimal } from "./money.ts";
-import { uncovered } from "./scope.ts";
+import { findBanned, uncovered } from "./scope.ts";
 
 export interface Violation {
   code: DecisionCode;
@@ -62,9 +62,14 @@ const isLiveWithScope = (candidate: Candidate): boolean => isLive(candidate) && 
  * The dead chain that the request would have rested on. Holding some other, unrelated delegation
  * must not turn a revocation into a denial that a lax mode lets through.
  */
-function findLost(candidates: Candidate[]): Candidate | undefined {
-  if (candidates.some(isLiveWithScope)) return undefined;
-  const lost = candidates.some(isLive) ? candidates.filter(hasScope) : candidates;
+function findLost(candidates: Candidate[], { scopes }: Need): Candidate | undefined {
+  const live = candidates.filter(isLive);
+  const unheld = scopes.filter((scope) => live.every(({ missing }) => missing.includes(scope)));
+  // Nor may asking for more than was revoked.
+  const isTouched = ({ chain: [{ delegation }] }: Candidate): boolean =>
+    Boolean(findBanned(delegation.scope, unheld) ?? findBanned(unheld, delegation.scope));
+  const lost =
+    live.length > 0 ? candidates.filter((one) => !isLive(one) && isTouched(one)) : candidates;
   return lost.find(({ fault }) => isWithdrawal(fault)) ?? lost[0];
 }
 
@@ -89,9 +94,11 @@ function violationsOf(
   return found;
 }
 
-/** The last reset among the budgets that fell short, unless one of them never resets. */
-function nextReset({ short }: Candidate, now: number): number | undefined {
-  const resets = short.map(({ delegation }) => resetsAt(delegation, now) ?? Number.NaN);
+/** The last reset among the budgets that fell short, unless no reset would give one of them room. */
+function nextReset({ short }: Candidate, { cost }: Need, now: number): number | undefined {
+  const resets = short.map(({ delegation }) =>
+    cost > (delegation.spend_limit ?? 0) ? Number.NaN : (resetsAt(delegation, now) ?? Number.NaN),
+  );
   const last = Math.max(...resets);
   return Number.isFinite(last) ? last : undefined;
 }
@@ -118,7 +125,7 @@ export function findAuthority(chains: Iterable<Chain>, need: Need, now: number):
     : [{ code: "NO_DELEGATION", text: "No active delegation for agent" }];
 
   // Naming a delegation cannot hide that another one was withdrawn.
-  const lost = [findLost(all), findLost(eligible)];
+  const lost = [findLost(all, need), findLost(eligible, need)];
   const fault = lost.find((one) => isWithdrawal(one?.fault ?? null))?.fault ?? lost[1]?.fault;
   if (fault && violations[0]) {
     violations[0] = { ...violations[0], code: FAULTS[fault.code], binding: isWithdrawal(fault) };
@@ -126,6 +133,6 @@ export function findAuthority(chains: Iterable<Chain>, need: Need, now: number):
   return {
     chain: closest?.chain ?? null,
     violations,
-    resetsAt: closest && nextReset(closest, now),
+    resetsAt: closest && nextReset(closest, need, now),
   };
 }

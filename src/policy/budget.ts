@@ -48,6 +48,11 @@ export function charge<B extends Budget>(budget: B, cost: Micros, now: number): 
   return { ...current, spend_used: Math.min(current.spend_used + cost, CEILING) };
 }
 
+/** Whether more could be counted exactly. A raise that was clipped would be refunded in full. */
+export function canCount(budget: Budget, more: Micros, now: number): boolean {
+  return budget.spend_limit === null || asOf(budget, now).spend_used + more <= CEILING;
+}
+
 /**
  * Corrects a charge made at `chargedAt`. More is recorded in full, in the current period. Less is
  * given back only within the period that was charged, or it would enlarge a later one.

@@ -1,33 +1,45 @@
 /** A scope is segments joined by colons; `*` stands for one whole segment. */
 
+type Segments = readonly string[];
+
+const split = (scope: string): Segments => scope.split(":");
+const splitLowered = (scope: string): Segments => scope.toLowerCase().split(":");
+
+/** Splits each list once. Lists of grants and bans are never changed, and are asked about often. */
+function splitOnce(splitOne: typeof split): (scopes: readonly string[]) => Segments[] {
+  const known = new WeakMap<readonly string[], Segments[]>();
+  return (scopes) => {
+    const segments = known.get(scopes) ?? scopes.map(splitOne);
+    known.set(scopes, segments);
+    return segments;
+  };
+}
+const [exactly, caselessly] = [splitOnce(split), splitOnce(splitLowered)];
+
 /**
  * Whether a grant includes all that `scope` stands for: itself and its descendants. It serves both
  * matching and narrowing, and is transitive, so a child can never reach what its parent cannot.
  */
-export function covers(grant: string, scope: string): boolean {
-  if (grant === scope) return true;
-  const segments = scope.split(":");
-  return grant.split(":").every((segment, index) => segment === "*" || segment === segments[index]);
+function covers(grant: Segments, scope: Segments): boolean {
+  return grant.every((segment, index) => segment === "*" || segment === scope[index]);
 }
 
 /** The scopes that none of the grants covers. */
 export function uncovered(grants: readonly string[], scopes: readonly string[]): string[] {
-  return scopes.filter((scope) => !grants.some((grant) => covers(grant, scope)));
+  const [given, wanted] = [exactly(grants), exactly(scopes)];
+  return scopes.filter((_, at) => !given.some((grant) => covers(grant, wanted[at] as Segments)));
 }
 
-/** Whether a ban reaches a requested scope. Neither capitals nor a `*` in the request escape it. */
-function reaches(ban: string, scope: string): boolean {
-  const segments = scope.toLowerCase().split(":");
-  return ban
-    .toLowerCase()
-    .split(":")
-    .every((segment, index) => {
-      const requested = segments[index] ?? (segments.at(-1) === "*" ? "*" : undefined);
-      return segment === "*" || requested === "*" || segment === requested;
-    });
+/** Whether a ban reaches a requested scope. A `*` in the request does not escape it. */
+function reaches(ban: Segments, scope: Segments): boolean {
+  return ban.every((segment, index) => {
+    const requested = scope[index] ?? (scope.at(-1) === "*" ? "*" : undefined);
+    return segment === "*" || requested === "*" || segment === requested;
+  });
 }
 
-/** The first of the scopes that one of the bans reaches. */
+/** The first of the scopes that one of the bans reaches, whatever its capitals. */
 export function findBanned(bans: readonly string[], scopes: readonly string[]): string | undefined {
-  return scopes.find((scope) => bans.some((ban) => reaches(ban, scope)));
+  const banned = caselessly(bans);
+  return scopes[caselessly(scopes).findIndex((scope) => banned.some((ban) => reaches(ban, scope)))];
 }

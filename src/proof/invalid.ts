@@ -10,6 +10,8 @@ export type InvalidCode =
   | "ENTRY_DROPPED"
   | "ENTRY_ADDED"
   | "ENTRY_MOVED"
+  | "ROW_CHANGED"
+  | "ROWS_DIFFER"
   | "TAIL_CUT"
   | "HISTORY_REWRITTEN";
 

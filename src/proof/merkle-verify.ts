@@ -28,11 +28,16 @@ function climb(start: Hash, first: number, last: number, proof: Hash[]): [Hash, 
   return s === 0 ? [root, leftRoot] : null;
 }
 
+/** The root that an inclusion proof leads to, or null if it is no proof for that place. */
+export function rootFrom(leaf: Hash, index: number, size: number, proof: Hash[]): Hash | null {
+  if (!Number.isSafeInteger(index) || !Number.isSafeInteger(size)) return null;
+  if (index < 0 || index >= size || leaf.length !== 32) return null;
+  return climb(leaf, index, size - 1, proof)?.[0] ?? null;
+}
+
 export function isIncluded(leaf: Hash, index: number, head: TreeHead, proof: Hash[]): boolean {
-  if (!Number.isSafeInteger(index) || !Number.isSafeInteger(head.size)) return false;
-  if (index < 0 || index >= head.size || leaf.length !== 32) return false;
-  const roots = climb(leaf, index, head.size - 1, proof);
-  return roots !== null && equalBytes(roots[0], head.root);
+  const root = rootFrom(leaf, index, head.size, proof);
+  return root !== null && equalBytes(root, head.root);
 }
 
 export function isConsistent(old: TreeHead, head: TreeHead, proof: Hash[]): boolean {

@@ -1,6 +1,6 @@
 /** Checks an export in one pass and constant memory, and names the first entry at fault. */
 import * as v from "valibot";
-import { parseJson } from "../wire/json.ts";
+import { parseJson, repeatsName } from "../wire/json.ts";
 import { ExportLine } from "../wire/ledger.ts";
 import { equalBytes } from "./bytes.ts";
 import type { Checkpoint } from "./checkpoint.ts";
@@ -14,7 +14,7 @@ type Lines = AsyncGenerator<string>;
 
 function parseLine(text: string): ExportLine | undefined {
   const line = parseJson(text);
-  return v.is(ExportLine, line) ? line : undefined;
+  return v.is(ExportLine, line) && !repeatsName(text, line) ? line : undefined;
 }
 
 /** The line's entry, or why it is not a signed entry of this ledger. */

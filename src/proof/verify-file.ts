@@ -1,9 +1,10 @@
 /** Tells what kind of evidence a file holds, and checks it. */
 import * as v from "valibot";
 import { GatehouseError } from "../wire/errors.ts";
-import { findJsonFault, parseJson } from "../wire/json.ts";
+import { findJsonFault, parseJson, repeatsName } from "../wire/json.ts";
 import { ExportHeader, ExportLine, Proof } from "../wire/ledger.ts";
 import { LIMITS } from "../wire/limits.ts";
+import type { Manifest } from "./audit.ts";
 import { type Checkpoint, verifyCheckpoint } from "./checkpoint.ts";
 import { type Entry, verifyReceipt } from "./entry.ts";
 import { InvalidEvidence } from "./invalid.ts";
@@ -23,9 +24,10 @@ export interface VerifyOptions {
 }
 
 export interface Verified {
-  kind: "receipt" | "answer" | "checkpoint" | "proof" | "export";
+  kind: "receipt" | "answer" | "checkpoint" | "proof" | "export" | "audit";
   entry?: Entry;
   checkpoint?: Checkpoint;
+  audit?: Manifest;
 }
 
 const Answer = v.object({ receipt: v.string() });
@@ -71,6 +73,7 @@ function verifyText(text: string, { keys, since }: VerifyOptions): Verified {
   }
   const fault = findJsonFault(json);
   if (fault) throw malformed(`The file ${fault}`);
+  if (repeatsName(text, json)) throw malformed("The file gives one name twice in an object");
   if (v.is(Proof, json)) return { kind: "proof", ...verifyProof(json, keys, since) };
 
   const verified = verifySingle(json, keys);

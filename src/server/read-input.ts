@@ -3,7 +3,7 @@ import { Buffer } from "node:buffer";
 import type { HonoRequest } from "hono";
 import * as v from "valibot";
 import { ApiError, invalidField } from "../wire/api-error.ts";
-import { findJsonFault, isObject, parseJson } from "../wire/json.ts";
+import { findJsonFault, isObject, parseJson, repeatsName } from "../wire/json.ts";
 import { LIMITS } from "../wire/limits.ts";
 import type { Route } from "../wire/routes.ts";
 import { printable } from "../wire/text.ts";
@@ -38,12 +38,13 @@ const UTF8 = new TextDecoder("utf-8", { fatal: true });
 const shortName = (name: string): string => printable(name.slice(0, 64));
 
 function parseBody(bytes: Uint8Array): Record<string, unknown> {
-  let body: unknown;
+  let text: string;
   try {
-    body = parseJson(UTF8.decode(bytes).trim() || "{}");
+    text = UTF8.decode(bytes).trim() || "{}";
   } catch {
     throw new ApiError("INVALID_JSON", "The body is not UTF-8. Send it as UTF-8 JSON.");
   }
+  const body = parseJson(text);
   if (!isObject(body)) {
     const problem =
       body === undefined
@@ -55,6 +56,8 @@ function parseBody(bytes: Uint8Array): Record<string, unknown> {
     const fault = findJsonFault(body[name]);
     if (fault) throw invalidField(shortName(name), fault);
   }
+  if (repeatsName(text, body))
+    throw new ApiError("INVALID_JSON", "The body gives one name twice. Keep one.");
   return body;
 }
 

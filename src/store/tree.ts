@@ -51,7 +51,7 @@ export function readEdge(rows: Rows): Tip {
 
 /** The rows that `readRoots` needs for these ranges. */
 export function selectNodes(tenantId: string, ranges: Range[]): Statement {
-  const seqs = ranges.flatMap(subtreesOf).map(({ last }) => last);
+  const seqs = [...new Set(ranges.flatMap(subtreesOf).map(({ last }) => last))];
   const sql = `SELECT seq, nodes FROM ledger
     WHERE tenant_id = ? AND seq IN (SELECT value FROM json_each(?))`;
   return { sql, args: [tenantId, JSON.stringify(seqs)] };

@@ -69,5 +69,6 @@ export const ACCESS = {
   entries: READERS,
   checkpoint: READERS,
   proof: READERS,
+  audit: READERS,
   exportLedger: READERS,
 } as const satisfies Record<RouteName, Access>;

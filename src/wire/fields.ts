@@ -84,6 +84,12 @@ function isInstant(value: string): boolean {
 const WITH_ZONE = "must be a time with its zone, such as 2030-01-31T12:00:00Z";
 export const Instant = v.pipe(v.string(WITH_ZONE), v.check(isInstant, WITH_ZONE));
 
+const DAY_OR_TIME = "must be a day, such as 2030-01-31, or a time with its zone";
+export const DayOrInstant = v.pipe(
+  v.string(DAY_OR_TIME),
+  v.check((value) => isInstant(value) || isInstant(`${value}T00:00Z`), DAY_OR_TIME),
+);
+
 /** Any JSON, kept as parsed: a name such as `__proto__` is plain data. */
 export const Json = v.pipe(
   v.unknown(),
@@ -134,7 +140,7 @@ export const ScopePatterns = v.pipe(
 const RequestedScopes = v.pipe(
   v.array(Scope),
   v.nonEmpty("must not be empty"),
-  v.maxLength(LIMITS.scopes, AT_MOST),
+  v.maxLength(LIMITS.requiredScopes, `must hold at most ${LIMITS.requiredScopes} scopes`),
 );
 
 /** One scope, or several separated by commas. The text is kept as sent. */

@@ -13,6 +13,30 @@ export function isObject(value: unknown): value is Record<string, unknown> {
   return typeof value === "object" && value !== null && !Array.isArray(value);
 }
 
+function countMembers(value: unknown): number {
+  if (typeof value !== "object" || value === null) return 0;
+  const inner = Object.values(value);
+  return inner.reduce(
+    (sum: number, one) => sum + countMembers(one),
+    Array.isArray(value) ? 0 : inner.length,
+  );
+}
+
+/**
+ * Whether JSON text gives one name twice in an object, which parsers read differently. `value` is
+ * the text as parsed, with no fault.
+ */
+export function repeatsName(text: string, value: unknown): boolean {
+  let [colons, isInString] = [0, false];
+  for (let at = 0; at < text.length; at++) {
+    const character = text[at];
+    if (character === "\\") at++;
+    else if (character === '"') isInString = !isInString;
+    else if (character === ":" && !isInString) colons++;
+  }
+  return colons !== countMembers(value);
+}
+
 /** Why parsed JSON has no canonical form (RFC 7493), as the end of a sentence; or null. */
 export function findJsonFault(value: unknown, depth = 1): string | null {
   if (typeof value === "number") {
@@ -35,9 +59,7 @@ export function findJsonFault(value: unknown, depth = 1): string | null {
  * would share a digest, and a permit for one would serve the other.
  */
 export function hasRoundedInteger(value: unknown): boolean {
-  if (typeof value === "number") {
-    return Math.abs(value) > Number.MAX_SAFE_INTEGER && Math.abs(value) < 1e21;
-  }
+  if (typeof value === "number") return Math.abs(value) > Number.MAX_SAFE_INTEGER;
   return (
     typeof value === "object" && value !== null && Object.values(value).some(hasRoundedInteger)
   );

@@ -1,7 +1,7 @@
 /** Receipts, proofs and exports. */
 import * as v from "valibot";
 import { Verdict } from "./decisions.ts";
-import { counter, Id, MaybeText, pageQuery, text } from "./fields.ts";
+import { counter, DayOrInstant, Id, MaybeText, pageQuery, text } from "./fields.ts";
 import { LIMITS } from "./limits.ts";
 
 export const PROOF_FORMAT = "gatehouse.proof.v1";
@@ -38,6 +38,12 @@ export const ExportHeader = v.object({ format: v.literal(EXPORT_FORMAT), checkpo
 export type ExportHeader = v.InferOutput<typeof ExportHeader>;
 export const ExportLine = v.strictObject({ seq: v.number(), receipt: v.string() });
 export type ExportLine = v.InferOutput<typeof ExportLine>;
+
+/** A day is in UTC, and `to` includes the whole of it. */
+export const AuditQuery = v.object({
+  from: v.optional(DayOrInstant),
+  to: v.optional(DayOrInstant),
+});
 
 export const EntriesQuery = v.object({
   /** The first sequence number. Without it, the newest entries are listed. */

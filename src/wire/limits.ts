@@ -6,6 +6,7 @@ export const LIMITS = {
   idLength: 256,
   scopeLength: 256,
   scopes: 100,
+  requiredScopes: 16,
   targetLength: 4096,
   textLength: 1024,
   publicKeyLength: 4096,

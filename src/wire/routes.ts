@@ -71,6 +71,7 @@ export const ROUTES = {
     at: "POST /api/v1/keys",
     summary: "Create an API key, shown only once",
     input: tenants.NewKey,
+    suspect: /expir|ttl|scope|agent/i,
     output: tenants.CreatedKey,
     status: 201,
   },
@@ -104,6 +105,7 @@ export const ROUTES = {
     summary: "Set the default mode, or one workflow's",
     input: tenants.ModeChange,
     output: tenants.ModeChanged,
+    suspect: /workflow/i,
     required: `mode (one of ${MODES.join(", ")})`,
   },
   getSettings: {
@@ -137,6 +139,7 @@ export const ROUTES = {
     summary: "Restrict, suspend or restore an agent",
     input: authority.PostureChange,
     output: authority.PostureChanged,
+    suspect: /scope|restrict/i,
   },
   designateRoot: {
     at: "POST /api/v1/root-designations",
@@ -172,7 +175,7 @@ export const ROUTES = {
     summary: "Decide an action. Run it only if effective_verdict is permit",
     input: decisions.Evaluation,
     output: decisions.Answer,
-    suspect: /cost|dry/i,
+    suspect: /cost|dry|^(args|target|action(Args|Target)|workflowId|delegationId)$/i,
     idempotent: true,
   },
   redeem: {
@@ -186,7 +189,7 @@ export const ROUTES = {
     summary: "Record what happened, and settle the cost",
     input: decisions.Outcome,
     output: decisions.OutcomeRecorded,
-    suspect: /^(cost|actualCost)$/,
+    suspect: /^(?!estimated_cost$).*cost/i,
     status: 201,
     idempotent: true,
   },
@@ -296,6 +299,12 @@ export const ROUTES = {
     summary: "An inclusion proof for `entry`, a consistency proof `from` a size, or both",
     input: ledger.ProofQuery,
     output: ledger.Proof,
+  },
+  audit: {
+    at: "GET /api/v1/audit",
+    summary: "A period's decisions, reviews and policies as CSV, with arguments and proofs",
+    input: ledger.AuditQuery,
+    output: "text/csv; charset=utf-8",
   },
   exportLedger: {
     at: "GET /api/v1/ledger/export",

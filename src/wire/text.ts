@@ -5,6 +5,13 @@ export function hasHiddenCharacter(text: string): boolean {
   return text.search(HIDDEN) !== -1;
 }
 
+/** The same JSON, with its hidden characters written as escapes. For JSON on one line. */
+export function printableJson(json: string): string {
+  const escaped = (unit: string): string =>
+    `\\u${unit.charCodeAt(0).toString(16).padStart(4, "0")}`;
+  return json.replace(HIDDEN, (character) => character.split("").map(escaped).join(""));
+}
+
 /** Spells hidden characters out, so that someone else's text stays one plain line. */
 export function printable(text: string): string {
   return text.replace(HIDDEN, (character) => `\\u{${character.codePointAt(0)?.toString(16)}}`);

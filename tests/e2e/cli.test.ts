@@ -130,3 +130,17 @@ test.each([
   const { run } = await initialised();
   expect(await run(line)).toMatchObject({ code, stderr: expect.stringContaining(advice) });
 });
+
+test.skipIf(process.platform !== "linux")(
+  "output that cannot be written is a failure",
+  async () => {
+    const { env, program } = await initialised();
+    for (const command of ["checkpoint", "export"]) {
+      const full = ["sh", "-c", '"$@" > /dev/full', "sh", ...program];
+      expect(await gatehouse([command], { program: full, env })).toMatchObject({
+        code: 2,
+        stderr: expect.stringContaining("could not write"),
+      });
+    }
+  },
+);

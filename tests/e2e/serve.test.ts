@@ -110,8 +110,8 @@ test("two processes that start at once on one file share one budget and one revo
   expect((await entries()).filter(({ kind }) => kind === "decision")).toHaveLength(404);
 });
 
-test("SIGTERM, sent to the npm launcher, lets a request that has begun finish", async () => {
-  await using server = await serve({ program: ["node", join(ROOT, "bin/launcher.js")] });
+test("SIGTERM, sent to npm start, lets a request that has begun finish", async () => {
+  await using server = await serve({ program: ["sh", "-c", 'exec npm --prefix "$0" start', ROOT] });
   const { api_key } = await newTenant(server);
   const body = JSON.stringify(READ);
   const socket = connect(Number(new URL(server.url).port), "127.0.0.1");

@@ -300,3 +300,18 @@ test("receipts are listed newest first, and the ledger holds no argument", async
   expect(denials[0].created_at).toMatch(/^\d{4}-\d\d-\d\d \d\d:\d\d:\d\d$/);
   expect(JSON.stringify(await entries())).not.toContain("hunter2");
 });
+
+test("in observe, asking for more than was revoked does not get it back", async () => {
+  const { admin, grant, evaluate, id } = await granted({ scope: "notes:read" }, "observe");
+  await grant("root", "a", { scope: "mail" });
+  await admin.revoke({ target_type: "delegation", target_id: id });
+  const verdictFor = async (scope_required) =>
+    (await evaluate({ scope_required })).effective_verdict;
+  const scopes = ["notes:read,other", "notes", "Notes:read", "other"];
+  expect(await Promise.all(scopes.map(verdictFor))).toEqual(["deny", "deny", "deny", "permit"]);
+});
+
+test("a cost that no period could hold has no resets_at", async () => {
+  const { evaluate } = await granted({ spend_limit: 5, spend_period: "day" });
+  expect(await evaluate({ estimated_cost: 50 })).not.toHaveProperty("resets_at");
+});

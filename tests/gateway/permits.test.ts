@@ -130,6 +130,39 @@ describe("an outcome", () => {
     expect(await bothSpent()).toEqual([3, 3]);
   });
 
+  test("from an agent that was cut off is recorded, and charges no more", async () => {
+    const { report, withRole, bothSpent, admin } = await permitted();
+    const agent = await withRole("agent", { agent_id: "b" });
+    await admin.revoke({ target_type: "agent", target_id: "b" });
+    expect(await report({ actual_cost: 1e9 }, agent)).toMatchObject({
+      actual_cost: 1e9,
+      settled_cost: 4,
+    });
+    expect(await bothSpent()).toEqual([4, 4]);
+  });
+
+  test("that is corrected leaves the true spend, however large the claims were", async () => {
+    const { report, withRole, bothSpent, evaluate } = await permitted();
+    const agent = await withRole("agent", { agent_id: "b" });
+    const free = await times(10, () => evaluate({ agent_id: "b" }));
+    await Promise.allSettled(
+      free.map(({ evaluation_id }) => report({ evaluation_id, actual_cost: 1e9 }, agent)),
+    );
+    for (const { evaluation_id } of free) await report({ evaluation_id, actual_cost: 0 });
+    expect(await bothSpent()).toEqual([4, 4]);
+  });
+
+  test("is corrected in the period in which the agent raised it", async () => {
+    const { grant, evaluate, withRole, admin, spent } = await newTenant(site);
+    const { id } = await grant("root", "a", { spend_limit: 100, spend_period: "day" });
+    const { evaluation_id } = await evaluate({ estimated_cost: 2 });
+    site.clock.now += 86_400_000;
+    await evaluate({ estimated_cost: 10 });
+    await (await withRole("agent")).reportOutcome({ evaluation_id, actual_cost: 500 });
+    await admin.reportOutcome({ evaluation_id, actual_cost: 1 });
+    expect(await spent(id)).toBe(10);
+  });
+
   test("of a denial that was let through charges nothing", async () => {
     const { report, bothSpent } = await permitted("observe", { ...ACTION, estimated_cost: 99 });
     expect(await report({ actual_cost: 50 })).toMatchObject({ actual_cost: 50, settled_cost: 0 });

@@ -2,11 +2,12 @@ import { expect, test } from "bun:test";
 import * as fc from "fast-check";
 import { asOf, charge, resetsAt, settle } from "../../src/policy/budget.ts";
 import { costToMicros, limitToMicros, toDecimal } from "../../src/policy/money.ts";
-import { covers, findBanned } from "../../src/policy/scope.ts";
+import { findBanned, uncovered } from "../../src/policy/scope.ts";
 import { startGateway } from "../support/gateway.ts";
 import { holds } from "../support/property.ts";
 import { newTenant } from "../support/tenant.ts";
 
+const covers = (grant, wanted) => uncovered([grant], [wanted]).length === 0;
 const scope = fc
   .array(fc.constantFrom("a", "b", "ab", "*"), { minLength: 1, maxLength: 3 })
   .map((parts) => parts.join(":"));

@@ -141,6 +141,11 @@ test("an earlier checkpoint catches a history that was rewritten with the real k
   await expect(check(it.text, later)).rejects.toThrow("rolled back");
 });
 
+test("an answer that gives a name twice is rejected", async () => {
+  const text = JSON.stringify(it.answer).replace("{", '{"verdict":"deny",');
+  await expect(check(text)).rejects.toThrow("one name twice");
+});
+
 test("keys inside the evidence are never trusted", async () => {
   const stranger = await newTenant(await startGateway());
   const [header, ...lines] = (await stranger.exported()).split("\n");

@@ -16,7 +16,7 @@ const MAY_CALL = {
   admin:
     "createKey revokeKey setMode setSettings setPolicy createAgent setPosture designateRoot revoke setRepository removeRepository",
   "admin auditor":
-    "listKeys getModes getSettings getPolicy listAgents listDelegations listRepositories recentReceipts agentReceipts agentDenials proveReceipt entries checkpoint proof exportLedger",
+    "listKeys getModes getSettings getPolicy listAgents listDelegations listRepositories recentReceipts agentReceipts agentDenials proveReceipt entries checkpoint proof audit exportLedger",
 };
 
 const site = await startGateway({ isLoopback: false });

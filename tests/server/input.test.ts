@@ -16,9 +16,14 @@ async function send(at: string, body?, headers = {}) {
   return { status: response.status, body: await response.json() };
 }
 
-const evaluation = (extra: string) => `${JSON.stringify(READ).slice(0, -1)},${extra}}`;
+/** JSON text with more members, which replace those of the same name. */
+function extend(fields: object, extra: string) {
+  const kept = Object.entries(fields).filter(([name]) => !extra.includes(`"${name}"`));
+  return `${JSON.stringify(Object.fromEntries(kept)).slice(0, -1)},${extra}}`;
+}
+const evaluation = (extra: string) => extend(READ, extra);
 const delegation = (extra: string) =>
-  `{"parent_agent_id":"root","child_agent_id":"a","scope":"x",${extra}}`;
+  extend({ parent_agent_id: "root", child_agent_id: "a", scope: "x" }, extra);
 
 test.each([
   ["POST evaluate", "{'agent_id': 1}", "not valid JSON"],
@@ -77,6 +82,11 @@ test.each([
     '{"mode":"off"}',
     "Required: mode (one of observe, warn, approval, enforce, emergency)",
   ],
+  ["PUT modes", '{"mode":"observe","workflowId":"w"}', "workflowId would be ignored"],
+  ["POST outcomes", '{"evaluation_id":"e","total_cost":5}', "total_cost would be ignored"],
+  ["POST keys", '{"role":"gate","expires_at":"soon"}', "expires_at would be ignored"],
+  ["POST evaluate", evaluation('"action_args":{"wei":1e21}'), "action_args holds an integer over"],
+  ["POST evaluate", evaluation('"action_args":{"a:\\"":1,"a:\\u0022":2}'), "one name twice"],
   ["PUT settings", '{"ttl":1}', "ttl is not a setting"],
   ["GET agents?limit=-1", undefined, "limit must be a whole number"],
 ])("%s, case %#, is a 400 that stores nothing", async (at, body, message) => {

@@ -1,6 +1,7 @@
 /** The use case behind each route. */
 import { createAgent, designateRoot, listAgents, setPosture } from "../../gateway/agents.ts";
 import { getApproval, listApprovals } from "../../gateway/approvals.ts";
+import { audit } from "../../gateway/audit.ts";
 import type { Call } from "../../gateway/change.ts";
 import { delegate } from "../../gateway/delegate.ts";
 import { listDelegations } from "../../gateway/delegations.ts";
@@ -83,6 +84,7 @@ export function createHandlers(metrics: Metrics): Handlers {
     entries: listEntries,
     checkpoint: ({ store, caller }) => currentCheckpoint(store, caller.tenant_id),
     proof: prove,
+    audit,
     exportLedger,
     listTenants: operator.listTenants,
     suspendTenant: (gateway, input) => operator.setTenantStatus(gateway, input, "suspended"),

@@ -1,0 +1,109 @@
+/** Checks the rows of an audit CSV, in any order: a spreadsheet may have sorted them. */
+import * as v from "valibot";
+import { parseJson } from "../wire/json.ts";
+import {
+  COLUMNS,
+  detailsCell,
+  Manifest,
+  manifestCells,
+  RowsDigest,
+  readableCells,
+} from "./audit.ts";
+import { decode, encode } from "./bytes.ts";
+import { digest } from "./canonical.ts";
+import { verifyCheckpoint } from "./checkpoint.ts";
+import { type Entry, verifyReceipt } from "./entry.ts";
+import { InvalidEvidence } from "./invalid.ts";
+import { verifyJws } from "./jws.ts";
+import type { KeySet } from "./keys.ts";
+import { leafHash } from "./merkle.ts";
+import { rootFrom } from "./merkle-verify.ts";
+import type { Verified, VerifyOptions } from "./verify-file.ts";
+import { checkExtends } from "./verify-proof.ts";
+
+function checkCells(cells: string[], expected: string[]): void {
+  const at = expected.findIndex((cell, index) => cell !== cells[index]);
+  if (at < 0) return;
+  const signed = expected[at]?.slice(0, 100);
+  throw new InvalidEvidence("ROW_CHANGED", `Its ${COLUMNS[at]} was signed as "${signed}"`);
+}
+
+function checkDetails(entry: Entry, details: string): void {
+  const value = parseJson(details);
+  const isSigned = entry.policy
+    ? details === detailsCell(entry.policy)
+    : !details || (details === detailsCell(value) && digest(value) === entry.args_digest);
+  if (!isSigned)
+    throw new InvalidEvidence("ROW_CHANGED", "Its details do not have the signed digest");
+}
+
+/** Gives the row's entry, and the size and root that its proof leads to. */
+function checkRow(cells: string[], keys: KeySet): [Entry, head: string] {
+  const [details = "", receipt = "", proof = ""] = cells.slice(-3);
+  const entry = verifyReceipt(receipt, keys);
+  checkCells(cells, readableCells(entry));
+  checkDetails(entry, details);
+  const [size, ...path] = proof.split(" ");
+  const hashes = path.map((hash) => decode(hash, "base64") ?? new Uint8Array());
+  const root = rootFrom(leafHash(receipt), entry.seq, Number(size), hashes);
+  if (!root) throw new InvalidEvidence("BAD_PROOF", "Its proof is not one for this entry");
+  return [entry, `${size} ${encode(root, "base64")}`];
+}
+
+function checkManifest(cells: string[], keys: KeySet): Manifest {
+  const receipt = cells.at(-2) ?? "";
+  checkCells(cells, manifestCells(receipt));
+  const { claims } = verifyJws(receipt, keys);
+  if (v.is(Manifest, claims)) return claims;
+  throw new InvalidEvidence("MALFORMED", "Its receipt is not a manifest");
+}
+
+export async function verifyAudit(
+  rows: AsyncIterable<string[]>,
+  { keys, since, onProgress }: VerifyOptions,
+): Promise<Verified> {
+  let [manifest, number]: [Manifest | undefined, number] = [undefined, 0];
+  /** The first row that leads to each tree. There should be only one. */
+  const heads = new Map<string, number>();
+  const found: number[] = [];
+
+  for await (const cells of rows) {
+    try {
+      if (++number === 1) {
+        if (cells.join() === COLUMNS.join()) continue;
+        throw new InvalidEvidence("MALFORMED", `The columns must be: ${COLUMNS.join(", ")}`);
+      }
+      if (cells[COLUMNS.indexOf("kind")] === "manifest" && !manifest) {
+        manifest = checkManifest(cells, keys);
+        continue;
+      }
+      const [entry, head] = checkRow(cells, keys);
+      if (!heads.has(head)) heads.set(head, number);
+      found.push(2 * entry.seq + (cells.at(-3) ? 1 : 0));
+      onProgress?.(found.length, 0);
+    } catch (error) {
+      if (!(error instanceof InvalidEvidence)) throw error;
+      throw new InvalidEvidence(error.code, `Row ${number} does not hold. ${error.message}`);
+    }
+  }
+  if (!manifest)
+    throw new InvalidEvidence("TAIL_CUT", "The last row, with the manifest, is missing");
+
+  const checkpoint = verifyCheckpoint(manifest.checkpoint, keys);
+  heads.delete(`${checkpoint.size} ${encode(checkpoint.root, "base64")}`);
+  for (const row of heads.values()) {
+    throw new InvalidEvidence(
+      "BAD_PROOF",
+      `The proof of row ${row} does not lead to the checkpoint`,
+    );
+  }
+  const rowsDigest = new RowsDigest();
+  for (const mark of Float64Array.from(found).sort())
+    rowsDigest.add(Math.floor(mark / 2), mark % 2 === 1);
+  if (rowsDigest.finish() !== manifest.rows_digest) {
+    const message = `Rows or their details were removed or added: the manifest counts ${manifest.rows} rows, and the file has ${found.length}`;
+    throw new InvalidEvidence("ROWS_DIFFER", message);
+  }
+  if (since) checkExtends(since, checkpoint);
+  return { kind: "audit", checkpoint, audit: manifest };
+}
