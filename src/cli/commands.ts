@@ -22,6 +22,7 @@ export const COMMANDS: Record<string, [summary: string, load: () => Promise<Comm
   keys: ["list, create and revoke API keys", () => import("./keys.ts")],
   mode: ["show or set how decisions are enforced", () => import("./mode.ts")],
   settings: ["show or change the tenant's settings", () => import("./settings.ts")],
+  slack: ["ask for approvals in Slack", () => import("./slack.ts")],
   evaluate: ["ask whether an action is permitted", () => import("./evaluate.ts")],
   redeem: ["use a permit, once", () => import("./redeem.ts")],
   outcome: ["report what happened, and settle the cost", () => import("./outcome.ts")],

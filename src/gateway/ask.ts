@@ -10,6 +10,7 @@ import type { BoundAction } from "../wire/approvals.ts";
 import { LIMITS } from "../wire/limits.ts";
 import { isoTime } from "../wire/time.ts";
 import type { Version } from "./policy.ts";
+import { announceApproval, refreshMessages } from "./slack/notify.ts";
 
 /** What reviewers are shown, beyond the bound action. It stays out of the ledger. */
 export interface Exhibit {
@@ -67,6 +68,7 @@ function open(
     reviews: [],
   });
   transaction.insert(TABLES.exhibits, { id: approval.id, created_at: now, ...exhibit });
+  announceApproval(transaction, approval.id);
   const { seconds, ...required } = requirement;
   transaction.append("approval.requested", {
     approval_id: approval.id,
@@ -98,6 +100,7 @@ export function ask(
 
   if (latest && status === "approved") {
     const consumed = { ...latest, state: "consumed", evaluation_id: transaction.next.id } as const;
+    refreshMessages(transaction, latest.id);
     return [granted, transaction.update(TABLES.approvals, consumed)];
   }
   const approval =

@@ -2,7 +2,9 @@
 import type { Store } from "../store/store.ts";
 import { messageOf } from "../wire/errors.ts";
 import type { Gateway } from "./gateway.ts";
+import { drainOutbox } from "./outbox.ts";
 import { eraseOldExhibits } from "./retention.ts";
+import { runJob } from "./slack/jobs.ts";
 
 const HOUR = 3_600_000;
 /** How soon an instance notices work that another left behind. */
@@ -17,13 +19,13 @@ const lastErased = new WeakMap<Store, number>();
  * Does what is due, and gives the milliseconds until it should next be called. `report` takes the
  * failures that it has dealt with itself.
  */
-export async function runChores(gateway: Gateway, _report: Report = logError): Promise<number> {
+export async function runChores(gateway: Gateway, report: Report = logError): Promise<number> {
   const { store } = gateway;
   if (store.clock() - (lastErased.get(store) ?? 0) >= HOUR) {
     await eraseOldExhibits(store);
     lastErased.set(store, store.clock());
   }
-  return HOUR;
+  return Math.min(HOUR, await drainOutbox(gateway, (job) => runJob(gateway, job, report), report));
 }
 
 /** For a runtime with timers. It takes over `gateway.wake`, and resolves once that is stopping. */

@@ -11,6 +11,7 @@ import type { Input, Output } from "../wire/routes.ts";
 import type { Policy } from "../wire/rules.ts";
 import { isoTime } from "../wire/time.ts";
 import { type Call, change } from "./change.ts";
+import { refreshMessages } from "./slack/notify.ts";
 
 export type Version = Pick<PolicyRow, "version" | "hash" | "document"> & { created_at?: number };
 
@@ -105,6 +106,7 @@ export async function setPolicy(
     }
     const version = current.version + 1;
     const row = { ...transaction.next, version, hash, document, created_at: transaction.now };
+    refreshMessages(transaction);
     transaction.append("policy.set", {
       policy_version: version,
       policy_hash: hash,

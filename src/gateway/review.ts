@@ -11,6 +11,7 @@ import { findApproval, presentApproval } from "./approvals.ts";
 import type { Caller } from "./caller.ts";
 import { type Call, change } from "./change.ts";
 import { currentPolicy, policyNeed } from "./policy.ts";
+import { refreshMessages } from "./slack/notify.ts";
 
 /** The source follows from how the caller was authenticated, never from what it sent. */
 export function reviewerOf({ role, name, source }: Caller): Reviewer {
@@ -47,6 +48,7 @@ export async function review(
     const hasQuorum = reviews.length >= requirement.required;
     const state = verdict === "deny" ? "denied" : hasQuorum ? "approved" : "pending";
     const reviewed = transaction.update(TABLES.approvals, { ...approval, reviews, state });
+    refreshMessages(transaction, id);
 
     const answer = presentApproval(call.url, reviewed, state);
     const receipt = transaction.append("review", {

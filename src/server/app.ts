@@ -12,6 +12,7 @@ import { noSuchPage } from "./console/visit.ts";
 import type { App, RequestContext } from "./context.ts";
 import { Metrics } from "./metrics.ts";
 import type { ServerOptions } from "./options.ts";
+import { mountSlack } from "./slack/mount.ts";
 
 function refuse(context: RequestContext, error: ApiError): Response {
   const { message, code, details, status } = error;
@@ -52,6 +53,7 @@ export function createApp(gateway: Gateway, options: ServerOptions): App {
 
   mountApi(app, gateway, options, metrics);
   mountConsole(app, gateway, options.signIn);
+  mountSlack(app, gateway);
 
   app.notFound((context) =>
     refuse(context, isForConsole(context) ? noSuchPage() : noSuchRoute(context.req)),

@@ -23,6 +23,8 @@ export const LIMITS = {
   approvalSeconds: 7 * 86_400,
   exhibitBytes: 512 * 1024,
   waitSeconds: 60,
+  secretFileBytes: 4096,
+  retryAfterSeconds: 86_400,
   members: 1000,
   linkSeconds: 600,
   sessionSeconds: 12 * 3600,

@@ -7,6 +7,7 @@ import { Id, MODES, Nothing, PageFields } from "./fields.ts";
 import * as ledger from "./ledger.ts";
 import * as repositories from "./repositories.ts";
 import * as rules from "./rules.ts";
+import * as slack from "./slack.ts";
 import * as tenants from "./tenants.ts";
 
 export interface Route {
@@ -119,6 +120,18 @@ export const ROUTES = {
     summary: "Change the settings that are sent, and keep the rest",
     input: tenants.SettingsChange,
     output: tenants.Settings,
+  },
+  slackStatus: {
+    at: "GET /api/v1/slack",
+    summary: "The connection to Slack, and the deliveries that wait or have failed",
+    input: Nothing,
+    output: slack.SlackStatus,
+  },
+  testSlack: {
+    at: "POST /api/v1/slack/test",
+    summary: "Send a test message to Slack",
+    input: Nothing,
+    output: slack.SlackTested,
   },
 
   createAgent: {

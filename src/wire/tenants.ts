@@ -3,6 +3,7 @@ import * as v from "valibot";
 import { Email, Id, integer, MaybeText, MODES, oneOf, pageQuery, ROLES, text } from "./fields.ts";
 import { LIMITS } from "./limits.ts";
 import { AddressOrDomain } from "./rules.ts";
+import { SlackChange, SlackSettings } from "./slack.ts";
 
 export const Signup = v.object({ name: Id, email: Email, mode: v.nullish(oneOf(MODES)) });
 export const SignedUp = v.object({
@@ -75,6 +76,7 @@ export const Settings = v.object({
     v.record(AddressOrDomain, oneOf(["admin", "reviewer", "auditor"]), "must be an object"),
     v.maxEntries(LIMITS.members, `must hold at most ${LIMITS.members} entries`),
   ),
+  slack: v.nullable(SlackSettings),
 });
 export type Settings = v.InferOutput<typeof Settings>;
 export const DEFAULT_SETTINGS: Settings = {
@@ -82,9 +84,10 @@ export const DEFAULT_SETTINGS: Settings = {
   max_evidence_age_seconds: 86_400,
   retention_days: 400,
   members: {},
+  slack: null,
 };
 export const SettingsChange = v.strictObject(
-  v.partial(Settings).entries,
+  { ...v.partial(Settings).entries, slack: v.nullish(SlackChange) },
   `is not a setting. There are: ${Object.keys(Settings.entries).join(", ")}`,
 );
 

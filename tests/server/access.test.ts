@@ -14,9 +14,9 @@ const MAY_CALL = {
   "admin gate agent": "evaluate redeem reportOutcome",
   "admin agent": "delegate",
   admin:
-    "createKey revokeKey setMode setSettings setPolicy createAgent setPosture designateRoot revoke setRepository removeRepository",
+    "createKey revokeKey setMode setSettings testSlack setPolicy createAgent setPosture designateRoot revoke setRepository removeRepository",
   "admin auditor":
-    "listKeys getModes getSettings getPolicy listAgents listDelegations listRepositories recentReceipts agentReceipts agentDenials proveReceipt entries checkpoint proof audit exportLedger",
+    "listKeys getModes getSettings slackStatus getPolicy listAgents listDelegations listRepositories recentReceipts agentReceipts agentDenials proveReceipt entries checkpoint proof audit exportLedger",
 };
 
 const site = await startGateway({ isLoopback: false });

@@ -22,6 +22,7 @@ import { revoke } from "../../gateway/revoke.ts";
 import { createConsoleLink } from "../../gateway/sessions.ts";
 import { getSettings, setSettings } from "../../gateway/settings.ts";
 import { signup } from "../../gateway/signup.ts";
+import { slackStatus, testSlack } from "../../gateway/slack/status.ts";
 import { checkReceipt, proveReceipt, publishedKeys } from "../../gateway/verify.ts";
 import type { ACCESS } from "../../wire/access.ts";
 import type { Input, Output, RouteName } from "../../wire/routes.ts";
@@ -53,6 +54,8 @@ export function createHandlers(metrics: Metrics): Handlers {
     setMode,
     getSettings,
     setSettings,
+    slackStatus,
+    testSlack,
     createAgent,
     listAgents,
     setPosture,

@@ -1,0 +1,54 @@
+/** Runs one job of the outbox, and decides what a failure means for it. */
+import { DrizzleQueryError } from "drizzle-orm";
+import type { JobRow } from "../../store/schema.ts";
+import { ApiError } from "../../wire/api-error.ts";
+import { messageOf } from "../../wire/errors.ts";
+import type { Gateway } from "../gateway.ts";
+import type { Next } from "../outbox.ts";
+import { announce, DAY, postCheckpoint, refresh } from "./announce.ts";
+import { SlackFailure } from "./api.ts";
+import { answerClick } from "./click.ts";
+
+const JOBS: Record<JobRow["kind"], (gateway: Gateway, job: JobRow) => Promise<Next>> = {
+  announce,
+  refresh,
+  checkpoint: postCheckpoint,
+  click: answerClick,
+  done: async () => null,
+};
+
+const LONGEST_BACKOFF = 60_000;
+/** About a day of them; or for a reply, the half hour that its address lasts. */
+const MOST_ATTEMPTS = { click: 35, other: 1440 };
+
+function waitAfter(error: unknown, { kind, attempts }: JobRow): number | null {
+  if (attempts >= MOST_ATTEMPTS[kind === "click" ? kind : "other"]) return null;
+  if (error instanceof ApiError && error.code === "HOST_NOT_ALLOWED") return null;
+  const asked = error instanceof SlackFailure ? error.wait : 0;
+  return asked === null ? null : Math.max(asked, Math.min(1000 * 2 ** attempts, LONGEST_BACKOFF));
+}
+
+export async function runJob(
+  gateway: Gateway,
+  job: JobRow,
+  report: (error: unknown) => void,
+): Promise<Next> {
+  try {
+    return await JOBS[job.kind](gateway, job);
+  } catch (thrown) {
+    const error = thrown instanceof DrizzleQueryError ? thrown.cause : thrown;
+    const [now, wait] = [gateway.store.clock(), waitAfter(error, job)];
+    const fate = wait === null ? "is given up" : `will be tried again in ${wait / 1000} s`;
+    const what = `The Slack job ${job.id} of tenant ${job.tenant_id}`;
+    report(new Error(`${what} ${fate}: ${messageOf(error)}`));
+
+    const failure =
+      error instanceof ApiError ? error.message : "The gateway failed. Its log has the cause.";
+    // The whole lane waits: Slack's limits are by channel, and not by message.
+    if (wait !== null) {
+      return { due_at: now + wait, held_until: now + wait, attempts: job.attempts + 1, failure };
+    }
+    if (job.kind === "checkpoint") return { due_at: now + DAY, failure };
+    return { kind: "done", due_at: now + 7 * DAY, failure, payload: null };
+  }
+}
