@@ -103,16 +103,18 @@ test.each(["app", "webhook"])(
   },
 );
 
-test("three instances deliver a burst through Slack's rate limit, each message once", async () => {
-  const { team, ask } = await connected();
+test("three instances deliver a burst through Slack's rate limit, once each and in order", async () => {
+  const { team, ask, admin } = await connected();
   team.burst = 5;
   const instances = [site, await another(), await another()];
-  const ids = await times(12, (order) => ask({ action_target: `order-${order}` }));
+  await times(12, (order) => ask({ action_target: `order-${order}` }));
   for (let second = 0; second < 8; second++, clock.now += 1000) {
     await Promise.all(instances.map((instance) => chores(instance)));
   }
-  expect(team.messages).toHaveLength(12);
-  for (const id of ids) expect((await team.messageAbout(id)).updates).toBe(0);
+  const { approvals } = await admin.listApprovals({ sort: "created_at:asc" });
+  expect(approvals).toHaveLength(12);
+  const posted = team.messages.map((message) => buttonsOf(message)[0].value);
+  expect(posted).toEqual(approvals.map(({ id }) => id));
   expect(reported.join()).toContain("ratelimited");
 });
 

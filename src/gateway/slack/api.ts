@@ -25,7 +25,7 @@ const ADVICE: [RegExp, string][] = [
 ];
 
 export class SlackFailure extends ApiError {
-  /** Null if trying again would not help. Otherwise the least wait, in milliseconds. */
+  /** Null if trying again would not help. Otherwise the milliseconds that Slack asked for, or 0. */
   readonly wait: number | null;
 
   constructor(message: string, wait: number | null) {

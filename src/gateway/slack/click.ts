@@ -73,8 +73,9 @@ function describe({ id, status, required, reviews }: Approval, address: string):
 /** Gives the reply. It throws only while there is time to try again. */
 async function count(gateway: Gateway, job: JobRow, click: Click): Promise<string> {
   const timeLeft = job.created_at + PATIENCE - gateway.store.clock();
-  const otherwise = "Click again, or use the link.";
-  if (timeLeft <= 0) return `Not counted: the gateway got to your click too late. ${otherwise}`;
+  // An instance that died may have counted it, so this promises nothing.
+  if (timeLeft <= 0)
+    return "The gateway got to your click too late. If no review of yours shows, click again.";
   try {
     const app = await readConnection(gateway, job.tenant_id);
     if (app?.kind !== "app") throw notConnected();
@@ -85,7 +86,7 @@ async function count(gateway: Gateway, job: JobRow, click: Click): Promise<strin
   } catch (error) {
     if (error instanceof SlackFailure) {
       if (error.wait !== null && error.wait < timeLeft / 2 && job.attempts < 3) throw error;
-      return `Not counted: Slack did not say who you are. ${error.message} ${otherwise}`;
+      return `Not counted: Slack did not say who you are. ${error.message} Click again, or use the link.`;
     }
     if (!(error instanceof ApiError) || error.status >= 500) throw error;
     return error.code === "DUPLICATE_REVIEWER" ? error.message : `Not counted: ${error.message}`;

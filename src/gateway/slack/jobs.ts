@@ -25,7 +25,7 @@ function waitAfter(error: unknown, { kind, attempts }: JobRow): number | null {
   if (attempts >= MOST_ATTEMPTS[kind === "click" ? kind : "other"]) return null;
   if (error instanceof ApiError && error.code === "HOST_NOT_ALLOWED") return null;
   const asked = error instanceof SlackFailure ? error.wait : 0;
-  return asked === null ? null : Math.max(asked, Math.min(1000 * 2 ** attempts, LONGEST_BACKOFF));
+  return asked === 0 ? Math.min(1000 * 2 ** attempts, LONGEST_BACKOFF) : asked;
 }
 
 export async function runJob(
@@ -46,7 +46,9 @@ export async function runJob(
       error instanceof ApiError ? error.message : "The gateway failed. Its log has the cause.";
     // The whole lane waits: Slack's limits are by channel, and not by message.
     if (wait !== null) {
-      return { due_at: now + wait, held_until: now + wait, attempts: job.attempts + 1, failure };
+      // A job that was only told to wait keeps its turn. One that failed lets the others pass.
+      const due_at = error instanceof SlackFailure && error.wait ? job.due_at : now + wait;
+      return { due_at, held_until: now + wait, attempts: job.attempts + 1, failure };
     }
     if (job.kind === "checkpoint") return { due_at: now + DAY, failure };
     return { kind: "done", due_at: now + 7 * DAY, failure, payload: null };
