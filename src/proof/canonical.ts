@@ -2,31 +2,27 @@ import { sha256Hex } from "./bytes.ts";
 
 /** RFC 8785 canonical JSON. As in `JSON.stringify`, an undefined member is left out. */
 export function canonicalize(value: unknown): string {
-  switch (typeof value) {
-    case "boolean":
-      return String(value);
-    case "number":
-      if (!Number.isFinite(value)) throw new TypeError(`JSON cannot hold ${value}`);
-      return String(value);
-    case "string":
-      return JSON.stringify(value);
-    case "object":
-      if (value === null) return "null";
-      if (Array.isArray(value)) return `[${value.map(canonicalize).join(",")}]`;
-      return canonicalObject(value as Record<string, unknown>);
-    default:
-      throw new TypeError(`JSON cannot hold a ${typeof value}`);
-  }
+  // The RFC spells numbers and strings as this does, so only the order of members is left to do.
+  return JSON.stringify(inOrder(value));
 }
 
-function canonicalObject(object: Record<string, unknown>): string {
-  let members = "";
+function inOrder(value: unknown): unknown {
+  if (typeof value === "string" || typeof value === "boolean" || value === null) return value;
+  if (Number.isFinite(value)) return value;
+  if (typeof value !== "object") throw new TypeError(`JSON cannot hold this ${typeof value}`);
+  if (Array.isArray(value)) return Array.from(value, inOrder);
+
+  const object = value as Record<string, unknown>;
   // The default sort compares UTF-16 code units, as section 3.2.3 asks.
-  for (const key of Object.keys(object).sort()) {
-    const member = object[key];
-    if (member !== undefined) members += `,${JSON.stringify(key)}:${canonicalize(member)}`;
+  const keys = Object.keys(object).sort();
+  const copy: Record<string, unknown> = keys.includes("__proto__") ? Object.create(null) : {};
+  let hasIndex = false;
+  for (const key of keys) {
+    copy[key] = object[key] === undefined ? undefined : inOrder(object[key]);
+    hasIndex ||= key.charCodeAt(0) <= 0x39;
   }
-  return `{${members.slice(1)}}`;
+  // An object lists keys that look like indexes first, whenever they were added.
+  return hasIndex ? new Proxy(copy, { ownKeys: () => keys }) : copy;
 }
 
 /** Hex SHA-256 of a value's canonical JSON. */

@@ -15,6 +15,14 @@ const LINKS = [
   ["b", "c"],
 ];
 
+/** For ten actions, ten rules each. So each request has ten conditions evaluated, and one holds. */
+const RULES = Array.from({ length: 100 }, (_, n) => ({
+  id: `rule-${n}`,
+  action: n < 10 ? "read:*" : `action-${Math.floor(n / 10)}`,
+  effect: n % 10 === 0 ? "allow" : n % 2 ? "deny" : "approval",
+  when: n % 10 === 0 ? "cost < 1" : `cost > ${n} || has(args.force)`,
+}));
+
 /** Gives a running gateway the chain, and describes the request that uses it. */
 export async function targetOn(name: string, site, pid: number) {
   const tenant = await newTenant(site);
@@ -91,5 +99,7 @@ export async function run(args: string[]) {
     targets.push(await startGatehouse(running, name, program));
     if (values.stored > 0) targets.push(await startFilled(running, name, program, +values.stored));
   }
-  await compare(targets, values);
+  const ruled = await startGatehouse(running, "executable, 100 rules", [await executable()]);
+  await ruled.admin.setPolicy({ rules: RULES });
+  await compare([...targets, ruled], values);
 }

@@ -184,3 +184,8 @@ test("canonical JSON keeps a value, and does not depend on the order of its memb
     }),
   );
 });
+
+test("canonical JSON sorts keys that look like indexes, and keeps __proto__", () => {
+  const canonical = '{"":0,"10":{"__proto__":[1]},"9":2,"toJSON":3}';
+  expect(canonicalize(JSON.parse(canonical))).toBe(canonical);
+});
