@@ -38,6 +38,7 @@ export const COMMANDS: Record<string, [summary: string, load: () => Promise<Comm
   approve: ["approve a request", () => import("./approve.ts")],
   deny: ["deny a request", () => import("./deny.ts")],
   console: ["print a one-time link to the web console", () => import("./console.ts")],
+  repo: ["list, add and remove the git broker's repositories", () => import("./repo.ts")],
   log: ["show the ledger's entries", () => import("./log.ts")],
   export: ["save the whole ledger", () => import("./export.ts")],
   audit: ["save a period's decisions and reviews as CSV", () => import("./audit.ts")],

@@ -5,6 +5,8 @@ import { type Entry, parseTree } from "./objects.ts";
 import type { Repository } from "./repository.ts";
 
 export const MAX_PATH_BYTES = 4096;
+/** A glob is tried at each depth of a path. */
+const MAX_DEPTH = 64;
 
 /** `before` is the first parent's entry. Either is undefined where the file does not exist. */
 export type Change = { path: string; before: Entry | undefined; after: Entry | undefined };
@@ -35,6 +37,7 @@ export async function changesOf(
   }
 
   async function compare(prefix: string, own?: string, others: (string | undefined)[] = []) {
+    const depth = prefix.split("/").length - 1;
     const openAbove = openBytes;
     const ours = await entriesOf(own);
     const theirs: Map<string, Entry>[] = [];
@@ -44,8 +47,9 @@ export async function changesOf(
       const after = ours.get(name);
       if (theirs.some((tree) => isSame(tree.get(name), after))) continue;
       const path = prefix + name;
-      if (path.length > MAX_PATH_BYTES) {
-        throw new GitError("PUSH_TOO_LARGE", `A path is over ${MAX_PATH_BYTES} bytes long.`);
+      if (path.length > MAX_PATH_BYTES || depth > MAX_DEPTH) {
+        const message = `A path is over ${MAX_PATH_BYTES} bytes long, or ${MAX_DEPTH} directories deep.`;
+        throw new GitError("PUSH_TOO_LARGE", message);
       }
       // A change is kept in memory, so it costs more than a comparison.
       budget.spend("steps", 8 + theirs.length + Math.floor(path.length / 8));

@@ -1,5 +1,6 @@
 /** All that the broker needs to know about git. Nothing here touches a disk or a network. */
 export { rewriteAdvertisement } from "./advertisement.ts";
+export { blankSecrets } from "./blank.ts";
 export type { Diff } from "./diff.ts";
 export { GitError, type GitErrorCode, isUnknown, type Unknown } from "./errors.ts";
 export {

@@ -148,6 +148,7 @@ async function pathsOf(repository: Repository, range: Range, tip: string, old: s
   const from = old === null ? forkPoint(repository, range) : [old];
   const net = await changesOf(repository, tip, from);
   const undone = net.map(({ path }) => path).filter((path) => !touched.has(path));
+  for (const path of [...touched, ...undone]) repository.budget.spend("pathBytes", path.length);
   return { paths: { touched: [...touched].sort(), undone: undone.sort() }, net };
 }
 

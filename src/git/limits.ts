@@ -12,7 +12,8 @@ export const SERVER_LIMITS = {
   drainBytes: 1024 * MIB,
   /** This and `inflatedBytes` count the pack and all that is fetched to inspect it. */
   objects: 250_000,
-  inflatedBytes: 384 * MIB,
+  inflatedBytes: 256 * MIB,
+  objectBytes: 100 * MIB,
   deltaDepth: 500,
   upstreamRequests: 200,
   fetchedBytes: 64 * MIB,
@@ -20,6 +21,8 @@ export const SERVER_LIMITS = {
   steps: 5_000_000,
   /** The trees being compared at one time: a directory, those above it, and each parent's. */
   openTreeBytes: 16 * MIB,
+  /** The changed paths of all refs, against which every glob in the rules is matched. */
+  pathBytes: 4 * MIB,
   /** This and the caps below count each ref apart. */
   commits: 10_000,
   paths: 50_000,
@@ -32,14 +35,16 @@ export type GitLimits = typeof SERVER_LIMITS;
 /** The caps that fit a Worker's 128 MB. */
 export const WORKER_LIMITS: GitLimits = {
   ...SERVER_LIMITS,
-  packBytes: 12 * MIB,
+  packBytes: 8 * MIB,
   drainBytes: 100 * MIB,
   objects: 25_000,
-  inflatedBytes: 32 * MIB,
+  inflatedBytes: 24 * MIB,
+  objectBytes: 8 * MIB,
   upstreamRequests: 40,
   fetchedBytes: 8 * MIB,
   steps: 1_000_000,
   openTreeBytes: 2 * MIB,
+  pathBytes: MIB,
   commits: 2000,
   paths: 10_000,
 };
@@ -50,11 +55,13 @@ const UNITS = {
   packBytes: "bytes of pack",
   objects: "objects",
   inflatedBytes: "bytes once inflated",
+  objectBytes: "bytes in one object",
   deltaDepth: "deltas in a chain",
   upstreamRequests: "requests to upstream",
   fetchedBytes: "bytes fetched from upstream",
   steps: "steps through deltas, commits and trees",
   openTreeBytes: "bytes of trees along one path",
+  pathBytes: "bytes of changed paths",
   commits: "commits for one ref",
   paths: "changed paths for one ref",
 };
@@ -85,6 +92,12 @@ export class Budget {
   spend(cap: Cap, amount = 1): void {
     if (!(amount <= this.left(cap))) throw overLimit(this.limits, cap);
     this.#spent.set(cap, (this.#spent.get(cap) ?? 0) + amount);
+  }
+
+  /** For an object, or a delta, that is about to be allocated. */
+  spendObject(size: number): void {
+    this.spend("inflatedBytes", size);
+    if (size > this.limits.objectBytes) throw overLimit(this.limits, "objectBytes");
   }
 
   /** Notes work on so many bytes, and now and then lets the server's other requests run. */

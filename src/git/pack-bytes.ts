@@ -2,7 +2,11 @@
 import { Buffer } from "node:buffer";
 import { inflateSync } from "node:zlib";
 import { GitError } from "./errors.ts";
-import type { Budget } from "./limits.ts";
+import { type Budget, overLimit } from "./limits.ts";
+
+/** One delta is applied without a pause, so this bounds how long other requests wait. */
+const MAX_DELTA_PIECES = 2_000_000;
+const PIECES_A_STEP = 4;
 
 export function corrupt(fault: string): GitError {
   return new GitError("INVALID_PACK", `The pack is corrupt: ${fault}. Run git fsck, and retry.`);
@@ -27,10 +31,15 @@ export class Cursor {
     return byte;
   }
 
-  take(length: number): Buffer {
+  /** Gives the position before. */
+  skip(length: number): number {
     this.at += length;
     if (this.at > this.#bytes.length) throw corrupt("it is cut short");
-    return this.#bytes.subarray(this.at - length, this.at);
+    return this.at - length;
+  }
+
+  take(length: number): Buffer {
+    return this.#bytes.subarray(this.skip(length), this.at);
   }
 
   /** Seven bits a byte, lowest first. */
@@ -76,33 +85,52 @@ export function applyDelta(base: Buffer, delta: Buffer, budget: Budget): Buffer 
   const cursor = new Cursor(delta);
   if (cursor.size() !== base.length) throw corrupt("a delta does not fit its base");
   const size = cursor.size();
-  budget.spend("inflatedBytes", size);
+  budget.spendObject(size);
+  const instructions = delta.subarray(cursor.at);
+
+  // A dry pass first, so that a delta that lies, or is a flood of tiny pieces, allocates nothing.
+  let [length, pieces] = [0, 0];
+  const most = Math.min(MAX_DELTA_PIECES, budget.left("steps") * PIECES_A_STEP);
+  eachPiece(base, instructions, (_, start, end) => {
+    length += end - start;
+    if (length > size) throw corrupt("a delta is over its stated size");
+    if (++pieces > most) throw overLimit(budget.limits, "steps");
+  });
+  if (length < size) throw corrupt("a delta is short of its stated size");
+  budget.spend("steps", Math.floor(pieces / PIECES_A_STEP));
+
   const result = Buffer.alloc(size);
   let filled = 0;
-  for (let count = 1; !cursor.done; count++) {
-    if (count % 4 === 0) budget.spend("steps");
-    const order = cursor.byte();
-    if (order === 0) throw corrupt("a delta holds a reserved instruction");
-    const piece = order < 0x80 ? cursor.take(order) : copied(base, order, cursor);
-    if (filled + piece.length > size) throw corrupt("a delta is over its stated size");
-    result.set(piece, filled);
-    filled += piece.length;
-  }
-  if (filled < size) throw corrupt("a delta is short of its stated size");
+  eachPiece(base, instructions, (source, start, end) => {
+    filled += source.copy(result, filled, start, end);
+  });
   return result;
 }
 
-/** The low seven bits of `order` say which bytes of the offset and the length follow. */
-function copied(base: Buffer, order: number, cursor: Cursor): Buffer {
-  const number = (firstBit: number, bytes: number) => {
-    let value = 0;
-    for (let index = 0; index < bytes; index++) {
-      if (order & (1 << (firstBit + index))) value += cursor.byte() * 256 ** index;
+function eachPiece(
+  base: Buffer,
+  instructions: Buffer,
+  visit: (source: Buffer, start: number, end: number) => void,
+): void {
+  for (const cursor = new Cursor(instructions); !cursor.done; ) {
+    const order = cursor.byte();
+    if (order === 0) throw corrupt("a delta holds a reserved instruction");
+    if (order < 0x80) {
+      visit(instructions, cursor.skip(order), cursor.at);
+      continue;
     }
-    return value;
-  };
-  const start = number(0, 4);
-  const end = start + (number(4, 3) || 0x10000);
-  if (end > base.length) throw corrupt("a delta copies from outside its base");
-  return base.subarray(start, end);
+    const start = operand(cursor, order & 0x0f);
+    const end = start + (operand(cursor, (order >> 4) & 0x07) || 0x10000);
+    if (end > base.length) throw corrupt("a delta copies from outside its base");
+    visit(base, start, end);
+  }
+}
+
+/** Each bit of `present` says whether that byte of the number follows, lowest first. */
+function operand(cursor: Cursor, present: number): number {
+  let value = 0;
+  for (let bits = present, scale = 1; bits > 0; bits >>= 1, scale *= 256) {
+    if (bits & 1) value += cursor.byte() * scale;
+  }
+  return value;
 }

@@ -82,7 +82,7 @@ async function scan(pack: Buffer, format: ObjectFormat, budget: Budget) {
     const first = cursor.byte();
     const kind = (first >> 4) & 7;
     const size = (first & 15) + (first < 0x80 ? 0 : 16 * cursor.size());
-    budget.spend("inflatedBytes", size);
+    budget.spendObject(size);
     const type = TYPES[kind];
     if (type) {
       ready.push({ object: makeObject(type, cursor.inflate(size), format), offset, depth: 0 });

@@ -8,7 +8,7 @@ import { BAND, DELIMITER, FLUSH, lineOf, PacketReader, section } from "./pkt-lin
 
 /**
  * POSTs the body to upstream's `git-upload-pack` with `UPLOAD_PACK_HEADERS`, the credential and a
- * deadline. What it throws is never shown to anyone.
+ * deadline. Of what it throws, only a GitError is shown to anyone.
  */
 export type UploadPack = (body: Uint8Array) => Promise<Response>;
 
@@ -88,8 +88,8 @@ export class Upstream {
     this.#budget.spend("upstreamRequests");
     const format = this.#format === "sha1" ? [] : [`object-format=${this.#format}`];
     const head = section([`command=${command}`, ...format], DELIMITER);
-    const response = await this.#post(Buffer.concat([head, section(lines)])).catch(() => {
-      throw failed("could not be reached");
+    const response = await this.#post(Buffer.concat([head, section(lines)])).catch((error) => {
+      throw error instanceof GitError ? error : failed("could not be reached");
     });
     const reader = new PacketReader(response.body ?? new Blob().stream());
     try {

@@ -25,9 +25,12 @@ function linkFrom(grantor: string): Link {
 
 function decideCase(rulebook: Rulebook, test: Case): Decision {
   const { agent, action, args, repository, ref, operation = ref && "update" } = test;
+  const { paths = ref ? [] : undefined } = test;
   const [grantor = agent, ...others] = test.grantors;
   const chain: Chain = [linkFrom(grantor), ...others.map(linkFrom)];
-  const seen = Object.entries({ repository, ref, operation }).filter(([, fact]) => fact);
+  const seen = Object.entries({ repository, ref, operation, paths }).filter(
+    ([, fact]) => fact !== undefined,
+  );
   const part = { ...claimedPart(action, args ?? {}), ...Object.fromEntries(seen) };
   return decide(
     {

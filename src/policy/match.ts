@@ -27,7 +27,7 @@ export interface Subject {
 
 type Patterns = string | string[] | undefined;
 
-function fitsOne(pattern: string, value: string): boolean {
+export function fitsOne(pattern: string, value: string): boolean {
   return pattern === value || (pattern.endsWith("*") && value.startsWith(pattern.slice(0, -1)));
 }
 

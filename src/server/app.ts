@@ -7,6 +7,7 @@ import { ApiError } from "../wire/api-error.ts";
 import { messageOf } from "../wire/errors.ts";
 import { isoTime } from "../wire/time.ts";
 import { mountApi, noSuchRoute } from "./api/mount.ts";
+import { mountBroker } from "./broker/mount.ts";
 import { isForConsole, mountConsole, showFailure } from "./console/mount.tsx";
 import { noSuchPage } from "./console/visit.ts";
 import type { App, RequestContext } from "./context.ts";
@@ -54,6 +55,7 @@ export function createApp(gateway: Gateway, options: ServerOptions): App {
   mountApi(app, gateway, options, metrics);
   mountConsole(app, gateway, options.signIn);
   mountSlack(app, gateway);
+  mountBroker(app, gateway, options);
 
   app.notFound((context) =>
     refuse(context, isForConsole(context) ? noSuchPage() : noSuchRoute(context.req)),

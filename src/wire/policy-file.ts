@@ -20,6 +20,8 @@ export const Case = v.strictObject(
     repository: v.optional(Id),
     ref: v.optional(Id),
     operation: v.optional(oneOf(OPERATIONS)),
+    /** Those that a push changes; null for one that could not be inspected. */
+    paths: v.nullish(v.array(text(LIMITS.targetLength), "must be a list")),
 
     expect: oneOf(EFFECTS),
     rules: v.optional(Ids),

@@ -2,12 +2,17 @@ import { createHash } from "node:crypto";
 import { mkdirSync, rmSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { deflateSync } from "node:zlib";
-import { SERVER_LIMITS } from "../../src/git/limits.ts";
+import {
+  inspectPush,
+  readPush,
+  rewriteAdvertisement,
+  SERVER_LIMITS,
+  UPLOAD_PACK_HEADERS,
+} from "../../src/git/index.ts";
 import { makeObject } from "../../src/git/objects.ts";
 import { streamOf } from "../../src/git/pkt-line.ts";
 import { git, tryGit } from "../support/git-upstream.ts";
 import { scratch } from "../support/scratch.ts";
-import { relay } from "./relay.ts";
 
 export const SEED = { seed: 20261225 };
 export const limitsWith = (changes) => ({ ...SERVER_LIMITS, ...changes });
@@ -24,21 +29,33 @@ export async function commit(work: string, subject: string, files = {}) {
   return git(work, "rev-parse", "HEAD");
 }
 
-/** An empty upstream and a work tree, whose `push` goes through a relay that notes what it saw. */
+export function uploadPackAt(url: string) {
+  return (body) =>
+    fetch(`${url}/git-upload-pack`, { method: "POST", headers: UPLOAD_PACK_HEADERS, body });
+}
+
+/** An empty upstream and a work tree, whose `push` also gives the inspection of what git sent. */
 export async function project(upstream, { limits = SERVER_LIMITS, ...options } = {}) {
   const remote = await upstream.create(undefined, options);
   const work = scratch();
   await git(work, "init", "-b", "main", `--object-format=${options.format ?? "sha1"}`);
-  async function push(args: string[], { cwd = work, refuse = "" } = {}) {
+  async function push(args: string[], { cwd = work } = {}) {
     const seen = {};
-    const before = upstream.requests.length;
-    const judge = (inspection, push) => {
-      const trips = upstream.requests.slice(before).filter(({ method }) => method === "POST");
-      Object.assign(seen, inspection, { push, trips: trips.length });
-      return refuse;
-    };
-    const fetch = (request) => relay(request, remote.url, judge, limits);
-    await using server = Bun.serve({ hostname: "127.0.0.1", port: 0, fetch });
+    async function tap(request) {
+      const { method, headers } = request;
+      const { pathname, search } = new URL(request.url);
+      const body = method === "POST" ? await request.bytes() : undefined;
+      const { push } = body ? await readPush(streamOf(body), limits) : {};
+      if (push) {
+        const before = upstream.requests.length;
+        const inspection = await inspectPush(push, uploadPackAt(remote.url), limits);
+        Object.assign(seen, inspection, { push, trips: upstream.requests.length - before });
+      }
+      const answer = await fetch(remote.url + pathname + search, { method, headers, body });
+      if (body) return answer;
+      return new Response(await rewriteAdvertisement(answer.body, { pushOptions: true }), answer);
+    }
+    await using server = Bun.serve({ hostname: "127.0.0.1", port: 0, fetch: tap });
     return Object.assign(seen, await tryGit(cwd, ["push", server.url.href, ...args]));
   }
   const direct = (...args: string[]) => git(work, "push", remote.path, ...args);

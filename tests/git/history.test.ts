@@ -4,8 +4,7 @@ import * as fc from "fast-check";
 import { inspectPush, SERVER_LIMITS } from "../../src/git/index.ts";
 import { git, startGitUpstream, tryGit } from "../support/git-upstream.ts";
 import { scratch } from "../support/scratch.ts";
-import { packOf, pushOf, SEED } from "./builders.ts";
-import { uploadPackAt } from "./relay.ts";
+import { packOf, pushOf, SEED, uploadPackAt } from "./builders.ts";
 
 setDefaultTimeout(60_000);
 const upstream = startGitUpstream();

@@ -14,8 +14,8 @@ import {
   pushOf,
   rootCommit,
   tree,
+  uploadPackAt,
 } from "./builders.ts";
-import { uploadPackAt } from "./relay.ts";
 
 setDefaultTimeout(60_000);
 const upstream = startGitUpstream();

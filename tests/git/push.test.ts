@@ -1,9 +1,6 @@
-/** Stock git pushes through a relay to real `git http-backend`. */
+/** What stock git's pushes to real `git http-backend` are found to do. */
 import { afterAll, expect, setDefaultTimeout, test } from "bun:test";
-import { randomBytes } from "node:crypto";
-import { mkdirSync, writeFileSync } from "node:fs";
-import { join } from "node:path";
-import { git, startGitUpstream, tryGit } from "../support/git-upstream.ts";
+import { git, startGitUpstream } from "../support/git-upstream.ts";
 import { scratch } from "../support/scratch.ts";
 import { commit, limitsWith, project } from "./builders.ts";
 
@@ -157,76 +154,11 @@ test("a shallow clone pushes, even once it is behind", async () => {
   const shallow = scratch();
   await git(shallow, "clone", "--depth=1", remote.url, ".");
   await commit(shallow, "mine", { "c.txt": "c\n" });
-  const seen = await push(["main"], { cwd: shallow, refuse: "not now" });
+  const seen = await push(["main:first"], { cwd: shallow });
   expect(seen.push.shallow).toHaveLength(1);
-  expect(seen.refs.map(brief)).toEqual([["update", ["mine"], ["c.txt"]]]);
+  expect(seen.refs.map(brief)).toEqual([["create", ["mine"], ["c.txt"]]]);
   await commit(work, "someone else");
   await direct("main");
   const later = await push(["main:agent/x"], { cwd: shallow });
   expect([later.code, later.refs.map(brief)]).toEqual([0, [["create", ["mine"], ["c.txt"]]]]);
-});
-
-test("a 2 MB push comes as a probe and a chunked body; past the cap, git shows why", async () => {
-  const { work, push } = await started({ limits: limitsWith({ packBytes: 3_000_000 }) });
-  await commit(work, "big", { "big.bin": randomBytes(2_000_000) });
-  const seen = await push(["main"]);
-  expect([seen.code, seen.refs.map(brief)]).toEqual([0, [["update", ["big"], ["big.bin"]]]]);
-  expect(await seen.diff("refs/heads/main")).toEqual({
-    text: expect.stringContaining("Not shown: too large, 0 bytes before and 2000000 after"),
-    complete: false,
-  });
-  await commit(work, "bigger", { "big.bin": randomBytes(4_000_000) });
-  const { code, stderr } = await push(["main"]);
-  expect(code).toBe(1);
-  expect(stderr).toContain("remote: This push is over the limit of 3000000 bytes of pack.");
-});
-
-test("a refusal reaches the terminal for each ref, as plain text", async () => {
-  const { work, remote, push } = await started();
-  await commit(work, "third");
-  const { code, stderr } = await push(["-q", "main", "main:x"], { refuse: "no\x1b[2J\nway" });
-  expect(code).toBe(1);
-  const reason = "no\\u{1b}[2J\\u{a}way";
-  expect(stderr).toContain(`remote: Note: ${reason}`);
-  expect(stderr).toContain(`! [remote rejected] main -> main (${reason})`);
-  expect(stderr).toContain(`! [remote rejected] main -> x (${reason})`);
-  expect(await git(remote.path, "rev-list", "--all", "--count")).toBe("2");
-  const odd = await push(["main:a\u202eb"]);
-  expect(odd.stderr).toContain('The ref "refs/heads/a\\u{202e}b" holds a control or invisible');
-});
-
-test("upstream's hooks get the push options, and their words come back without secrets", async () => {
-  const { work, remote, push } = await started();
-  mkdirSync(join(remote.path, "hooks"));
-  const hooks = {
-    "pre-receive": 'echo "got $GIT_PUSH_OPTION_0 with s3cret"',
-    update: '[ "$1" != refs/heads/x ]',
-  };
-  for (const [name, script] of Object.entries(hooks)) {
-    writeFileSync(join(remote.path, "hooks", name), `#!/bin/sh\n${script}\n`, { mode: 0o755 });
-  }
-  await commit(work, "third");
-  const seen = await push(["-o", "ci.skip", "main", "main:x"]);
-  expect(seen.push.options).toEqual(["ci.skip"]);
-  expect(seen.stderr).toContain("remote: got ci.skip with ***");
-  expect(seen.stderr).toContain("! [remote rejected] main -> x (hook declined)");
-  expect(seen.stderr).toMatch(/\.\.\w+ +main -> main/);
-  await commit(work, "fourth");
-  expect((await push(["--atomic", "main", "main:x"])).stderr).toContain("main -> main (atomic");
-});
-
-test("signed pushes are not offered, though upstream takes them", async () => {
-  const { work, remote, push } = await started();
-  await git(remote.path, "config", "receive.certNonceSeed", "seed");
-  await commit(work, "third");
-  expect((await push(["--signed", "main"])).stderr).toContain("does not support --signed push");
-});
-
-test("the test upstream demands its token", async () => {
-  const guarded = startGitUpstream({ token: "t0ken" });
-  const { url } = await guarded.create("acme/app");
-  const list = (password) =>
-    tryGit(scratch(), ["ls-remote", url.replace("//", `//x:${password}@`)]);
-  expect([(await list("t0ken")).code, (await list("wrong")).code]).toEqual([0, 128]);
-  await guarded.stop();
 });

@@ -1,0 +1,110 @@
+import type { Command } from "commander";
+import { GatehouseError } from "../wire/errors.ts";
+import { gitScope, type Repository } from "../wire/repositories.ts";
+import { type Connection, connect, readAll, remote } from "./connect.ts";
+import { whole } from "./flags.ts";
+import { show, table } from "./output.ts";
+
+interface Options extends Connection {
+  credentialStdin?: boolean;
+  credential: boolean;
+  username?: string;
+  pushOption?: string[];
+  hold?: number;
+}
+
+function nameOf(repository: string): { owner: string; name: string } {
+  const [, owner, name] = /^([^/]+)\/([^/]+?)(?:\.git)?$/.exec(repository.trim()) ?? [];
+  if (owner && name) return { owner, name };
+  throw new GatehouseError("INVALID_REQUEST", "Name the repository as OWNER/NAME: acme/app");
+}
+
+/** Never from a flag, since other users can read a command line. */
+async function credentialOf(options: Options): Promise<string | null | undefined> {
+  if (!options.credentialStdin) return options.credential ? undefined : null;
+  if (process.stdin.isTTY) process.stderr.write("Paste the token, then press Enter and Ctrl-D.\n");
+  return Bun.stdin.text();
+}
+
+function describeSetUp({ repository, url, upstream, has_credential }: Repository): string[] {
+  const helper = `credential.${new URL(url).origin}.helper`;
+  const scopes = [gitScope("read", repository), gitScope("push", repository)];
+  const rule = (id: string, terms: string): string =>
+    `  - { id: ${id}, repository: ${repository}, ${terms} }`;
+  return [
+    `${repository} now leads to ${upstream}, with ${has_credential ? "a" : "no"} credential.`,
+    "",
+    "1. Grant it to an agent:",
+    `  gatehouse delegate ROOT AGENT --scope ${scopes.join()} --human ADDRESS`,
+    "",
+    "2. Add rules to the policy. Without one, every read and push is denied:",
+    rule("read", "action: git.read, effect: allow"),
+    rule("own-branches", "action: git.push, ref: refs/heads/agent/*, effect: allow"),
+    rule("main", "action: git.push, ref: refs/heads/main, effect: approval"),
+    rule("protected", "action: git.push, paths: protected, effect: deny"),
+    "",
+    "3. Where the agent runs, with its key in GATEHOUSE_API_KEY and no other git credential:",
+    `  git config --global --replace-all '${helper}' ''`,
+    `  git config --global --add '${helper}' '!f() { echo username=agent; echo "password=$GATEHOUSE_API_KEY"; }; f'`,
+    `  git clone ${url}`,
+    "",
+    "4. Upstream, protect each branch that needs approval:",
+    "  - Block force pushes and deletion, for the credential's account too.",
+    "  - Let only that account, and people, push to it.",
+    "  - Require a person's review to merge a pull request, and turn auto-merge off.",
+    "  - Keep deployment secrets from CI that runs on the agent's branches.",
+  ];
+}
+
+async function add(repository: string, upstream: string, options: Options): Promise<void> {
+  const added = await connect(options).setRepository({
+    ...nameOf(repository),
+    upstream,
+    credential: await credentialOf(options),
+    username: options.username,
+    push_options: options.pushOption,
+    hold_seconds: options.hold,
+  });
+  show(options, added, describeSetUp(added));
+}
+
+async function list(options: Connection): Promise<void> {
+  const all = await readAll(connect(options).listRepositories, (page) => page.repositories);
+  const rows = all.map((one) => [
+    one.repository,
+    one.upstream,
+    one.has_credential ? "yes" : "no",
+    `${one.hold_seconds}s`,
+    one.push_options.join(" ") || null,
+  ]);
+  const head = ["REPOSITORY", "UPSTREAM", "CREDENTIAL", "HOLD", "PUSH OPTIONS"];
+  show(options, { repositories: all }, table([head, ...rows]));
+}
+
+export function define(command: Command): void {
+  remote(command.command("list", { isDefault: true }).description("list them")).action(list);
+
+  remote(
+    command.command("add").description("add a repository, or replace its settings"),
+    "gatehouse repo add acme/app https://github.com/acme/app.git --credential-stdin < token.txt",
+  )
+    .argument("<owner/name>", "what agents call it")
+    .argument("<upstream>", "its https clone URL")
+    .option("--credential-stdin", "read upstream's token from standard input")
+    .option("--no-credential", "erase the stored token")
+    .option("--username <name>", "the user name for the token (default: x-access-token)")
+    .option(
+      "--push-option <option>",
+      "allow this push option, or a prefix and *; may be repeated",
+      (option: string, earlier: string[] = []) => [...earlier, option],
+    )
+    .option("--hold <seconds>", "how long a push waits for approval (default: 300)", whole)
+    .action(add);
+
+  remote(command.command("remove <owner/name>").description("stop serving a repository")).action(
+    async (repository: string, options: Connection) => {
+      const removed = await connect(options).removeRepository(nameOf(repository));
+      show(options, removed, [`Removed ${removed.repository}, and erased its credential.`]);
+    },
+  );
+}

@@ -1,0 +1,106 @@
+/** Bounds what all pushes together take of one instance. */
+import { ApiError } from "../../wire/api-error.ts";
+import { type BrokerLimits, SECONDS } from "./limits.ts";
+
+export interface Lease {
+  /** Grows to so many bytes in all. False if there is no room, and then it stays as it was. */
+  reserve(bytes: number): boolean;
+  release(): void;
+}
+
+/** Bytes, of which one agent can have half. */
+class Pool {
+  readonly #size: number;
+  readonly #byAgent = new Map<string, number>();
+  #used = 0;
+
+  constructor(size: number) {
+    this.#size = size;
+  }
+
+  lease(agent: string): Lease {
+    let taken = 0;
+    const resize = (bytes: number): boolean => {
+      const more = bytes - taken;
+      const own = (this.#byAgent.get(agent) ?? 0) + more;
+      if (own > this.#size / 2 || this.#used + more > this.#size) return false;
+      if (own === 0) this.#byAgent.delete(agent);
+      else this.#byAgent.set(agent, own);
+      this.#used += more;
+      taken = bytes;
+      return true;
+    };
+    return { reserve: (bytes) => bytes <= taken || resize(bytes), release: () => resize(0) };
+  }
+}
+
+export class Room {
+  readonly limits: BrokerLimits;
+  readonly active: Pool;
+  readonly held: Pool;
+  /** As long as `active` lets it be. */
+  readonly #queue: (() => void)[] = [];
+  #inspecting = 0;
+
+  constructor(limits: BrokerLimits) {
+    this.limits = limits;
+    this.active = new Pool(limits.activeBytes);
+    this.held = new Pool(limits.heldBytes);
+  }
+
+  async inTurn<Result>(inspect: () => Promise<Result>): Promise<Result> {
+    if (this.#inspecting < this.limits.inspections) this.#inspecting++;
+    else await new Promise<void>((resolve) => this.#queue.push(resolve));
+    try {
+      return await inspect();
+    } finally {
+      const next = this.#queue.shift();
+      if (next) next();
+      else this.#inspecting--;
+    }
+  }
+}
+
+export function noRoom(): ApiError {
+  const message = "The gateway has too many pushes under way. Retry in a few seconds.";
+  return new ApiError("BUSY", message, { retry_after: 5 });
+}
+
+/**
+ * A push's body, charged to the lease as it arrives. Without room only the commands pass, so that
+ * a refusal can name the refs; the rest is dropped, since git loses an answer that comes early.
+ */
+export function meter(
+  source: ReadableStream<Uint8Array>,
+  lease: Lease,
+  { commandBytes, packBytes, drainBytes }: BrokerLimits,
+): { body: ReadableStream<Uint8Array>; fits(): boolean } {
+  const reader = source.getReader();
+  const deadline = Date.now() + 1000 * SECONDS.transfer;
+  let size = 0;
+  let fits = true;
+
+  async function next(): Promise<Uint8Array | undefined> {
+    while (size <= drainBytes && Date.now() < deadline) {
+      const { value } = await reader.read();
+      if (!value) return undefined;
+      const isEarly = size < commandBytes;
+      size += value.length;
+      // Every push is charged for its commands, which also bounds their number.
+      fits &&= lease.reserve(commandBytes + Math.min(size, packBytes));
+      if (fits || isEarly) return value;
+    }
+    await reader.cancel();
+    return undefined;
+  }
+
+  const body = new ReadableStream<Uint8Array>({
+    async pull(controller) {
+      const chunk = await next();
+      if (chunk) controller.enqueue(chunk);
+      else controller.close();
+    },
+    cancel: () => reader.cancel(),
+  });
+  return { body, fits: () => fits };
+}
