@@ -6,8 +6,9 @@ import { TABLES } from "../store/lookups.ts";
 import type { JobRow } from "../store/schema.ts";
 import type { Store } from "../store/store.ts";
 import type { Transaction } from "../store/transaction.ts";
+import { LIMITS } from "../wire/limits.ts";
 
-/** Longer than any job can take. */
+/** Well over the longest that a job waits for Slack and the database. */
 const LEASE = 30_000;
 const AT_ONCE = 16;
 /** How often to look for new jobs while others are under way. */
@@ -28,13 +29,22 @@ export function enqueue(transaction: Transaction, job: NewJob): void {
   transaction.insert(TABLES.outbox, { ...job, ...FREE, created_at: now, due_at: now });
 }
 
-/** For a job that no entry causes. It does nothing if there is one with the same id. */
-export async function enqueueOnce(store: Store, tenantId: string, job: NewJob): Promise<void> {
+/**
+ * For a job that no entry causes. It adds nothing if there is one with the same id, and gives false
+ * if the tenant has too many of its kind.
+ */
+export async function enqueueOnce(store: Store, tenantId: string, job: NewJob): Promise<boolean> {
   const sql = `INSERT INTO outbox
     (tenant_id, id, kind, lane, payload, created_at, due_at, held_until, attempts)
-    VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?6, 0, 0) ON CONFLICT DO NOTHING`;
+    SELECT ?1, ?2, ?3, ?4, ?5, ?6, ?6, 0, 0
+    WHERE (SELECT count(*) FROM outbox WHERE tenant_id = ?1 AND kind = ?3) < ${LIMITS.queuedClicks}
+    ON CONFLICT DO NOTHING`;
   const args = [tenantId, job.id, job.kind, job.lane, JSON.stringify(job.payload), store.clock()];
-  await store.write([{ sql, args }]);
+  const [, stored = []] = await store.write([
+    { sql, args },
+    { sql: "SELECT 1 FROM outbox WHERE tenant_id = ? AND id = ?", args: [tenantId, job.id] },
+  ]);
+  return stored.length > 0;
 }
 
 const LANE_HELD_UNTIL = `(SELECT max(held_until) FROM outbox
@@ -50,14 +60,16 @@ async function untilNextJob(store: Store): Promise<number> {
   return Math.max(0, Number(rows?.[0]?.[0] ?? Number.POSITIVE_INFINITY) - now);
 }
 
-/** Leases the first job of each free lane. */
+/** Leases the first job of each free lane, starting with the tenants that have least under way. */
 async function claim(store: Store, most: number): Promise<JobRow[]> {
   const lease = `UPDATE outbox SET holder = ?2, held_until = ?1 + ${LEASE} WHERE rowid IN (
     SELECT place FROM (
-      SELECT rowid AS place, due_at,
-        row_number() OVER (PARTITION BY tenant_id, lane ORDER BY due_at, rowid) AS turn
-      FROM outbox AS job WHERE due_at <= ?1 AND ${LANE_HELD_UNTIL} <= ?1)
-    WHERE turn = 1 ORDER BY due_at LIMIT ?3)`;
+      SELECT rowid AS place, tenant_id, due_at, ${LANE_HELD_UNTIL} AS free_at,
+        row_number() OVER (PARTITION BY tenant_id, lane ORDER BY due_at, rowid) AS turn,
+        count(holder) OVER (PARTITION BY tenant_id) AS busy
+      FROM outbox AS job WHERE due_at <= ?1)
+    WHERE turn = 1 AND free_at <= ?1
+    ORDER BY busy + row_number() OVER (PARTITION BY tenant_id ORDER BY due_at), due_at LIMIT ?3)`;
   // Not RETURNING: a batch that is sent twice must still give what its first sending leased.
   const leased = `SELECT ${TABLES.outbox.columns} FROM outbox WHERE due_at <= ?1 AND holder = ?2`;
   const args = [store.clock(), crypto.randomUUID()];

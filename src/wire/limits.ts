@@ -24,6 +24,7 @@ export const LIMITS = {
   exhibitBytes: 512 * 1024,
   waitSeconds: 60,
   secretFileBytes: 4096,
+  queuedClicks: 200,
   retryAfterSeconds: 86_400,
   members: 1000,
   linkSeconds: 600,

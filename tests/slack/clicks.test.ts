@@ -3,6 +3,7 @@ import { isSignedBySlack } from "../../src/server/slack/signature.ts";
 import { reviewAs } from "../support/approvals.ts";
 import { startGateway } from "../support/gateway.ts";
 import { buttonsOf, signedHeaders, wordsOf } from "../support/slack.ts";
+import { times } from "../support/tenant.ts";
 import { startBoth } from "./support.ts";
 
 const { clock, slack, site, chores, another, connected } = await startBoth();
@@ -219,4 +220,27 @@ test("a click that cannot be counted soon is not counted later, and is told so",
   await chores();
   expect(wordsOf(late.replies[0])).toContain("too late");
   expect(await reviewers(id)).toEqual([]);
+});
+
+test("a flood of one tenant's clicks is bounded, and another tenant does not wait behind it", async () => {
+  const [flooded, quiet] = [await connected(), await connected()];
+  const { team } = flooded;
+  const { message } = await flooded.asked();
+  const statuses = [];
+  for (let user = 0; user < 201; user++) {
+    statuses.push((await team.deliver(team.prepareClick(message, "deny", `U${user}`))).status);
+  }
+  expect(statuses).toEqual([...Array(200).fill(200), 503]);
+
+  clock.now += 1;
+  const id = await quiet.ask();
+  const { promise, resolve } = Promise.withResolvers();
+  team.troubles = { "users.info": await times(200, () => () => promise) };
+  const running = chores();
+  await quiet.team.messageAbout(id);
+  expect(team.calls.filter((call) => call === "users.info").length).toBeLessThanOrEqual(16);
+  const discard = { sql: "DELETE FROM outbox WHERE tenant_id = ?", args: [flooded.tenant_id] };
+  await site.database.batch([discard], "write");
+  resolve();
+  await running;
 });

@@ -3,6 +3,7 @@ import * as v from "valibot";
 import type { JobRow } from "../../store/schema.ts";
 import { ApiError } from "../../wire/api-error.ts";
 import type { Approval, Review } from "../../wire/approvals.ts";
+import { LIMITS } from "../../wire/limits.ts";
 import type { Gateway } from "../gateway.ts";
 import { confirmMember } from "../members.ts";
 import { allowedUrl } from "../outbound.ts";
@@ -40,7 +41,9 @@ export async function acceptClick(
   allowedUrl(gateway, click.response_url, "response_url");
   const response_url = await sealSecret(store, tenantId, RESPONSE_URL, click.response_url);
   const job = { id: `click:${id}`, kind: "click", lane: `user:${click.user}` } as const;
-  await enqueueOnce(store, tenantId, { ...job, payload: { ...click, response_url } });
+  if (!(await enqueueOnce(store, tenantId, { ...job, payload: { ...click, response_url } }))) {
+    throw new ApiError("BUSY", `${LIMITS.queuedClicks} clicks are waiting. Click again shortly.`);
+  }
   gateway.wake();
 }
 
