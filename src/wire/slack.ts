@@ -13,8 +13,8 @@ const FIELDS = {
   webhook_url: shaped(/^https?:\/\/\S+$/, "must be one URL, as in https://hooks.slack.com/…"),
   bot_token: shaped(/^xoxb-[\w-]+$/, "must be the Bot User OAuth Token, which starts with xoxb-"),
   signing_secret: shaped(
-    /^[a-z\d]{32,}$/i,
-    "must be the app's Signing Secret: 32 letters and digits",
+    /^(?!xox)[!-~]{16,}$/,
+    "must be the app's Signing Secret, from its Basic Information page",
   ),
   channel: shaped(/^#?[\p{L}\p{N}_.-]{1,80}$/u, "must be a channel's name or id, as in #approvals"),
   api_url: shaped(/^https?:\/\/[^\s?#]+$/, `must be a URL with no query, as in ${SLACK_API}`),
