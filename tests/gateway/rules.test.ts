@@ -192,11 +192,11 @@ test("matches() cannot be stalled, inside a macro either", async () => {
   expect(await codeFor(`${"a".repeat(5000)}!`)).toBe("PERMITTED");
 });
 
-test("within() agrees with the path module, and refuses to guess", () => {
+test("within() agrees with the path module, and refuses to guess", async () => {
   const path = fc
     .array(fc.constantFrom("a", "ab", "..", ".", ""))
     .map((parts) => `/${parts.join("/")}`);
-  holds(
+  await holds(
     fc.property(path, path, (inner, directory) => {
       expect(within(inner, directory)).toBe(!posix.relative(directory, inner).startsWith(".."));
     }),

@@ -112,7 +112,7 @@ test("a damaged pack with a good checksum, or a random delta, fails only as a Gi
   await fc.assert(property, { ...SEED, numRuns: 2000 });
 });
 
-test("a damaged object gives well-formed links, or a GitError", () => {
+test("a damaged object gives well-formed links, or a GitError", async () => {
   const samples = [
     object("commit", `tree ${ID}\nparent ${ID}\n${PEOPLE}\nsubject\n`),
     object("tag", `object ${ID}\ntype commit\ntag v1\n\nOne\n`),
@@ -125,7 +125,7 @@ test("a damaged object gives well-formed links, or a GitError", () => {
       return error instanceof GitError;
     }
   });
-  fc.assert(property, { ...SEED, numRuns: 2000 });
+  await fc.assert(property, { ...SEED, numRuns: 2000 });
 });
 
 const file = (name, mode = "100644") => [mode, name, ID];

@@ -34,13 +34,13 @@ test.each([
   expect(() => parsePolicy(text, "p")).toThrow(message);
 });
 
-test("YAML and JSON, however indented and with any line ends, give the same policy", () => {
+test("YAML and JSON, however indented and with any line ends, give the same policy", async () => {
   const rule = fc.record({
     effect: fc.constantFrom("allow", "deny"),
     description: fc.string(),
     action: fc.constantFrom("*", "a:*", ["no", "1"]),
   });
-  holds(
+  await holds(
     fc.property(
       fc.array(rule, { maxLength: 3 }),
       fc.constantFrom(1, 4, "\t"),

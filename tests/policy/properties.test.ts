@@ -26,8 +26,8 @@ test.each([
   expect(covers(grant, wanted)).toBe(expected);
 });
 
-test("covering is transitive, and a ban reaches all that it covers", () => {
-  holds(
+test("covering is transitive, and a ban reaches all that it covers", async () => {
+  await holds(
     fc.property(scope, scope, scope, (a, b, c) => {
       if (covers(a, b) && covers(b, c)) expect(covers(a, c)).toBe(true);
       if (covers(a, b)) expect(findBanned([a], [b.toUpperCase()])).toBeDefined();
@@ -36,8 +36,8 @@ test("covering is transitive, and a ban reaches all that it covers", () => {
   );
 });
 
-test("millionths are exact, a finer cost rounds up and a finer limit down", () => {
-  holds(
+test("millionths are exact, a finer cost rounds up and a finer limit down", async () => {
+  await holds(
     fc.property(
       fc.maxSafeNat().map((n) => n % 1e15),
       fc.double({ min: 0, max: 1e9, noNaN: true }),

@@ -173,10 +173,10 @@ test("any text is either proved or refused as invalid", () =>
     ),
   ));
 
-test("canonical JSON keeps a value, and does not depend on the order of its members", () => {
+test("canonical JSON keeps a value, and does not depend on the order of its members", async () => {
   const reversed = (_, value) =>
     value?.constructor === Object ? Object.fromEntries(Object.entries(value).reverse()) : value;
-  holds(
+  await holds(
     fc.property(fc.json(), (text) => {
       const canonical = canonicalize(JSON.parse(text));
       expect(JSON.parse(canonical)).toEqual(JSON.parse(text));

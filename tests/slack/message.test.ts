@@ -41,7 +41,7 @@ const list = (item) =>
     .tuple(fc.array(item, { maxLength: 3 }), fc.constantFrom(1, 1, 100))
     .map(([items, count]) => Array(count).fill(items).flat());
 
-test("no text from an agent or a reviewer mentions, links, hides or overflows", () => {
+test("no text from an agent or a reviewer mentions, links, hides or overflows", async () => {
   const fields = fc.record({
     status: fc.constantFrom(...APPROVAL_STATUSES),
     agent_id: text,
@@ -61,7 +61,7 @@ test("no text from an agent or a reviewer mentions, links, hides or overflows", 
     expect(hasHiddenCharacter((message.text + wordsOf(message)).replaceAll("\n", ""))).toBe(false);
     expect(JSON.stringify(message)).not.toMatch(/<[@#]|<!channel|&(?!(amp|lt|gt);)/);
   };
-  holds(fc.property(fields, isHarmless), 150);
+  await holds(fc.property(fields, isHarmless), 150);
 });
 
 test("what fits is shown whole, and needs no confirmation", () => {

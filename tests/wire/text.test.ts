@@ -8,8 +8,8 @@ test("escapes, direction marks and invisible characters are spelled out", () => 
   );
 });
 
-test("printable text hides nothing", () => {
-  fc.assert(
+test("printable text hides nothing", async () => {
+  await fc.assert(
     fc.property(fc.string({ unit: "binary" }), (text) => !hasHiddenCharacter(printable(text))),
     { seed: 1 },
   );
