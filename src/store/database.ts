@@ -36,12 +36,12 @@ export function unavailable(cause: unknown): ApiError {
 /** Tries again, for `patience` milliseconds, whatever fails other than on a constraint. */
 export async function persist<Result>(
   patience: number,
-  attempt: (isResend: boolean) => Promise<Result>,
+  attempt: () => Promise<Result>,
 ): Promise<Result> {
   const deadline = Date.now() + patience;
   for (let tries = 0; ; tries++) {
     try {
-      return await attempt(tries > 0);
+      return await attempt();
     } catch (error) {
       if (isConstraintFailure(error)) throw error;
       if (Date.now() >= deadline) throw unavailable(error);

@@ -17,10 +17,13 @@ export class Turns {
 
   /** What to send along with a reload: after a lost race, a mark that asks for a turn. */
   withReload(): Statement[] {
-    if (this.#mark !== "wanted") return [];
+    return this.#mark === "wanted" ? [this.mark()] : [];
+  }
+
+  mark(): Statement {
     this.#mark = "placed";
     const sql = "INSERT OR REPLACE INTO waiting (tenant_id, writer, until) VALUES (?, ?, ?)";
-    return [{ sql, args: [...this.#own, Date.now() + MARK_LASTS] }];
+    return { sql, args: [...this.#own, Date.now() + MARK_LASTS] };
   }
 
   /** What to send along with a commit. The last statement gives a row if another writer waits. */

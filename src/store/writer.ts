@@ -177,7 +177,7 @@ export class Writer {
     const started = Date.now();
     let waiting: Rows | "lost" = [];
     if (changes.size > 0) {
-      waiting = await commit(database, patience, changes, this.#turns.withCommit());
+      waiting = await commit(database, patience, changes, this.#turns);
     } else if (!isFresh && !(await loadMore(this.#read, state, this.tenantId, []))) {
       // Even an answer that writes nothing must not rest on a stale cache.
       waiting = "lost";

@@ -40,6 +40,7 @@ test("the embedded migrations are the generated ones", () => {
 test.each([
   ["whose reply is lost", (run) => run().then(fail)],
   ["that never arrives", fail],
+  ["that a proxy delivers twice", (run) => run().then(run)],
 ])("a commit %s charges once", async (_, fault) => {
   const { once, evaluate, spent, id, entries } = await setUp();
   once(fault);
