@@ -15,7 +15,7 @@ function fail(message) {
 }
 
 /** Only a checkout has the lockfile; an installed package got its dependencies from npm. */
-function installIfStale() {
+export function installIfStale() {
   const lockfile = join(root, "bun.lock");
   if (!existsSync(lockfile)) return;
   const wanted = readFileSync(lockfile, "utf8");

@@ -1,56 +1,32 @@
-/** The gateway on Cloudflare Workers. One Durable Object runs the app, so requests share commits. */
-import { openGateway } from "../src/gateway/gateway.ts";
-import { createApp } from "../src/server/app.ts";
-import type { App } from "../src/server/context.ts";
-import { badSetting, type Environment, readOptions } from "../src/server/options.ts";
-import { durableObjectSqlite, type ObjectStorage } from "../src/store/drivers/durable-object.ts";
-import { GatehouseError } from "../src/wire/errors.ts";
+/** The gateway on Cloudflare Workers. This part only chooses the object that serves a request. */
+import type { Bindings } from "./object.ts";
+import { unavailable } from "./open.ts";
+import { claimOf, MAIN } from "./routing.ts";
 
-interface Bindings {
-  GATEWAY: { getByName(name: string): { fetch(request: Request): Promise<Response> } };
-}
+export { GatewayObject } from "./object.ts";
 
-async function start(
-  storage: ObjectStorage,
-  environment: Environment,
-  origin: string,
-): Promise<App> {
-  const secret = environment.GATEHOUSE_SECRET?.trim();
-  if (!secret) throw badSetting("Set the master secret: wrangler secret put GATEHOUSE_SECRET");
-  const options = readOptions(environment, false, console.log);
-  const url = options.publicUrl ?? origin;
-  return createApp(
-    await openGateway({
-      database: durableObjectSqlite(storage),
-      secret,
-      url,
-      allowedHosts: options.allowedHosts,
-    }),
-    options,
-  );
-}
+const REMEMBERED = 10_000;
+const realHints = new Set<string>();
 
-export class GatewayObject {
-  readonly #start: (origin: string) => Promise<App>;
-  #app: Promise<App> | undefined;
-
-  constructor({ storage }: { storage: ObjectStorage }, environment: Environment) {
-    this.#start = (origin) => start(storage, environment, origin);
+/** Only a tenant that exists gets an object, so invented keys and paths create none. */
+async function objectFor(request: Request, { GATEWAY, LIBSQL_URL }: Bindings): Promise<string> {
+  const claim = LIBSQL_URL?.trim() && claimOf(request);
+  if (!claim) return MAIN;
+  if (!realHints.has(claim.hint)) {
+    if (!(await GATEWAY.getByName(MAIN).isTenant(claim))) return MAIN;
+    if (realHints.size >= REMEMBERED) realHints.clear();
+    realHints.add(claim.hint);
   }
-
-  async fetch(request: Request): Promise<Response> {
-    try {
-      this.#app ??= this.#start(new URL(request.url).origin);
-      return await (await this.#app).fetch(request);
-    } catch (error) {
-      this.#app = undefined;
-      if (!(error instanceof GatehouseError)) throw error;
-      return Response.json({ error: error.message, code: error.code }, { status: 503 });
-    }
-  }
+  return `tenant:${claim.hint}`;
 }
 
 export default {
-  fetch: (request: Request, { GATEWAY }: Bindings): Promise<Response> =>
-    GATEWAY.getByName("gateway").fetch(request),
+  async fetch(request: Request, bindings: Bindings): Promise<Response> {
+    try {
+      return await bindings.GATEWAY.getByName(await objectFor(request, bindings)).fetch(request);
+    } catch (error) {
+      // Not sent again: the object may have committed it before it went away.
+      return unavailable(error);
+    }
+  },
 };

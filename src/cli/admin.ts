@@ -36,6 +36,17 @@ export function define(command: Command): void {
     },
   );
 
+  add("rotate-secret", "seal every stored secret under the gateway's GATEHOUSE_NEXT_SECRET").action(
+    async (options: Connection) => {
+      const rotated = await asOperator(options).rotateSecret();
+      show(options, rotated, [
+        `Sealed ${plural(rotated.resealed, "secret")} under the next master secret.`,
+        ...rotated.unreadable.map((name) => `Neither secret opens ${name}. Have it set again.`),
+        "Now put that value in GATEHOUSE_SECRET or the secret file, unset GATEHOUSE_NEXT_SECRET, and restart.",
+      ]);
+    },
+  );
+
   add("rotate-key", "sign with a new key from now on").action(async (options: Connection) => {
     const rotated = await asOperator(options).rotateSigningKey();
     show(options, rotated, [

@@ -49,5 +49,9 @@ export const COMMANDS: Record<string, [summary: string, load: () => Promise<Comm
     "check a receipt, an answer, a proof, an export or an audit, offline",
     () => import("./verify.ts"),
   ],
-  admin: ["for the operator: tenants and the signing key", () => import("./admin.ts")],
+  backup: ["copy the gateway's database, even while it runs", () => import("./backup.ts")],
+  admin: [
+    "for the operator: tenants, the signing key and the master secret",
+    () => import("./admin.ts"),
+  ],
 };

@@ -12,7 +12,7 @@ import { ApiError } from "../wire/api-error.ts";
 import { GatehouseError, messageOf } from "../wire/errors.ts";
 import { isoTime } from "../wire/time.ts";
 import { VERSION } from "../wire/version.ts";
-import type { Host } from "./host.ts";
+import type { Host, Listen, Listener } from "./host.ts";
 import { masterSecret, openDatabase } from "./local-store.ts";
 import { print } from "./output.ts";
 import { addStarter, describeAdminKey, describeStarter } from "./starter.ts";
@@ -46,11 +46,23 @@ function noticesOf({
   ].filter((notice) => typeof notice === "string" && notice !== "") as string[];
 }
 
-function listen(app: App, hostname: string, port: string): Bun.Server<undefined> {
-  try {
+const listenOnBun: Listen = (app, hostname, port) => {
+  const server: Bun.Server<undefined> = Bun.serve({
+    hostname,
+    port,
+    development: false,
     // The app bounds each body itself, and so can say why it refuses one.
-    const limits = { maxRequestBodySize: Number.MAX_SAFE_INTEGER, idleTimeout: 120 };
-    return Bun.serve({ hostname, port, development: false, ...limits, fetch: app.fetch });
+    maxRequestBodySize: Number.MAX_SAFE_INTEGER,
+    idleTimeout: 120,
+    fetch: (request) =>
+      app.fetch(request, { peerAddress: () => server.requestIP(request)?.address ?? "" }),
+  });
+  return { origin: server.url.origin, drain: () => server.stop(), cut: () => server.stop(true) };
+};
+
+function listen(host: Host, app: App, hostname: string, port: string): Listener {
+  try {
+    return (host.listen ?? listenOnBun)(app, hostname, Number(port));
   } catch (error) {
     throw badSetting(
       `Could not listen on ${hostname}:${port}. Set PORT or HOST. ${messageOf(error)}`,
@@ -88,6 +100,7 @@ async function serve(flags: { port?: string; host?: string }, host: Host): Promi
   const gateway = await openGateway({
     database,
     secret,
+    nextSecret: options.nextSecret,
     url: "",
     allowedHosts: options.allowedHosts,
     stopping: stopping.signal,
@@ -100,18 +113,18 @@ async function serve(flags: { port?: string; host?: string }, host: Host): Promi
   });
   const app = createApp(gateway, options);
   // Before the first tenant: its key must not be printed by a start that then fails.
-  const server = listen(app, hostname, port);
-  gateway.url = options.publicUrl ?? server.url.origin.replace(/0\.0\.0\.0|\[::\]/, "127.0.0.1");
+  const server = listen(host, app, hostname, port);
+  gateway.url = options.publicUrl ?? server.origin.replace(/0\.0\.0\.0|\[::\]/, "127.0.0.1");
   for (const signal of ["SIGTERM", "SIGINT"]) process.once(signal, () => stopping.abort());
   try {
     await welcome(gateway, createApp(gateway, { ...options, logRequest: undefined }));
-    print([`Gatehouse ${VERSION} is listening on ${server.url.origin}, with the database ${name}`]);
+    print([`Gatehouse ${VERSION} is listening on ${server.origin}, with the database ${name}`]);
     await keepDoingChores(gateway, (error) =>
       log({ time: isoTime(Date.now()), error: messageOf(error) }),
     );
   } finally {
-    const deadline = setTimeout(() => server.stop(true), 1000 * DRAIN_SECONDS);
-    await server.stop();
+    const deadline = setTimeout(server.cut, 1000 * DRAIN_SECONDS);
+    await server.drain();
     clearTimeout(deadline);
     database.close();
   }

@@ -14,6 +14,7 @@ import type { App, RequestContext } from "./context.ts";
 import { Metrics } from "./metrics.ts";
 import type { ServerOptions } from "./options.ts";
 import { mountSlack } from "./slack/mount.ts";
+import { limitRates } from "./rate-limits.ts";
 
 function refuse(context: RequestContext, error: ApiError): Response {
   const { message, code, details, status } = error;
@@ -52,6 +53,7 @@ export function createApp(gateway: Gateway, options: ServerOptions): App {
     });
   });
 
+  limitRates(app, options, gateway.store.clock);
   mountApi(app, gateway, options, metrics);
   mountConsole(app, gateway, options.signIn);
   mountSlack(app, gateway);

@@ -2,6 +2,8 @@ import type { Context, Hono } from "hono";
 import type { Caller } from "../gateway/caller.ts";
 
 interface Environment {
+  /** From the runtime's server. Absent for a request from within the process. */
+  Bindings: { peerAddress?(): string };
   /** What the request log adds to a request's line. */
   Variables: { caller?: Pick<Caller, "tenant_id" | "id">; code?: string };
 }

@@ -6,12 +6,22 @@ import { readSignIn, type SignInSettings } from "./console/settings.ts";
 export type Environment = Record<string, string | undefined>;
 export type LogLine = Record<string, unknown>;
 
+/** Requests a minute from one address. */
+const RATE_LIMITS = { signup: 300, verify: 600, failures: 300 };
+
+export type RateLimit = keyof typeof RATE_LIMITS;
+
 export interface ServerOptions {
   operatorToken?: string;
   /** Where people and Slack reach the gateway, without a final slash. */
   publicUrl?: string;
   allowedHosts: string[];
   signIn: SignInSettings;
+  /** The master secret that is to replace the current one. */
+  nextSecret?: string;
+  rateLimits: Record<RateLimit, number>;
+  /** The header in which the operator's own proxy names the client. */
+  addressHeader?: string;
   /** Whether the server listens on a loopback address only. */
   isLoopback: boolean;
   /** Takes a line for each request. Absent, requests are not logged. */
@@ -42,6 +52,29 @@ function readAllowedHosts(text: string | undefined): string[] {
   throw badSetting("GATEHOUSE_ALLOW_HOSTS must list HOST or HOST:PORT, separated by commas");
 }
 
+function readRateLimits(text = ""): Record<RateLimit, number> {
+  const limits = { ...RATE_LIMITS };
+  for (const item of text.toLowerCase().split(",")) {
+    if (!item.trim()) continue;
+    const [, name = "", value] = /^\s*(\w+)\s*=\s*([1-9]\d{0,8}|off)\s*$/.exec(item) ?? [];
+    if (!Object.hasOwn(limits, name)) {
+      throw badSetting(
+        "GATEHOUSE_RATE_LIMITS must look like signup=300,verify=off,failures=300: requests a minute, or off",
+      );
+    }
+    limits[name as RateLimit] = value === "off" ? Number.POSITIVE_INFINITY : Number(value);
+  }
+  return limits;
+}
+
+function readAddressHeader(text = ""): string | undefined {
+  const name = text.trim().toLowerCase();
+  if (/^[\w-]*$/.test(name) && name !== "forwarded") return name || undefined;
+  throw badSetting(
+    "GATEHOUSE_ADDRESS_HEADER must name a header that holds bare addresses, such as X-Forwarded-For",
+  );
+}
+
 export function readOptions(
   environment: Environment,
   isLoopback: boolean,
@@ -56,6 +89,9 @@ export function readOptions(
     publicUrl: readPublicUrl(environment.GATEHOUSE_PUBLIC_URL),
     allowedHosts: readAllowedHosts(environment.GATEHOUSE_ALLOW_HOSTS),
     signIn: readSignIn(environment),
+    nextSecret: environment.GATEHOUSE_NEXT_SECRET?.trim() || undefined,
+    rateLimits: readRateLimits(environment.GATEHOUSE_RATE_LIMITS),
+    addressHeader: readAddressHeader(environment.GATEHOUSE_ADDRESS_HEADER),
     isLoopback,
     logRequest: level === "requests" ? log : undefined,
     logError: log,

@@ -10,7 +10,7 @@ export const SELECT_SIGNING_KEY: Statement = {
   sql: "SELECT kid, sealed_seed, generation FROM signing_keys ORDER BY generation DESC LIMIT 1",
 };
 
-const purposeOf = (kid: string): string => `signing-key:${kid}`;
+export const signingKeyPurpose = (kid: string): string => `signing-key:${kid}`;
 
 export class Keyring {
   readonly #vault: Vault;
@@ -24,7 +24,7 @@ export class Keyring {
   async open(rows: Rows): Promise<Signer> {
     const [kid, sealed] = rows[0] as [string, string];
     if (this.#newest?.kid === kid) return this.#newest;
-    const seed = await this.#vault.open(purposeOf(kid), sealed);
+    const seed = await this.#vault.open(signingKeyPurpose(kid), sealed);
     this.#newest = createSigner(kid, Buffer.from(seed, "hex"));
     return this.#newest;
   }
@@ -36,7 +36,7 @@ export class Keyring {
   async add(generation: number, now: number): Promise<Statement[]> {
     const [kid, seed] = [`gateway-v${generation}`, randomBytes(32)];
     const publicKey = encode(createSigner(kid, seed).publicKey, "base64url");
-    const sealed = await this.#vault.seal(purposeOf(kid), seed.toString("hex"));
+    const sealed = await this.#vault.seal(signingKeyPurpose(kid), seed.toString("hex"));
     return [
       {
         sql: `INSERT OR IGNORE INTO signing_keys (generation, kid, public_key, sealed_seed, created_at)

@@ -1,11 +1,26 @@
 import MIGRATIONS from "../../drizzle/embedded.json" with { type: "json" };
 import { GatehouseError } from "../wire/errors.ts";
-import { type Database, isConstraintFailure, persist } from "./database.ts";
+import {
+  type Database,
+  isConstraintFailure,
+  persist,
+  type Rows,
+  type Statement,
+} from "./database.ts";
 
+const SELECT_VERSION = { sql: "SELECT coalesce(max(version), 0) FROM migrations" };
 const READ_VERSION = [
   { sql: "CREATE TABLE IF NOT EXISTS migrations (version INTEGER PRIMARY KEY)" },
-  { sql: "SELECT coalesce(max(version), 0) FROM migrations" },
+  SELECT_VERSION,
 ];
+
+/** The query's rows, in one round trip, or null if `migrate` has work or a fault to report. */
+export async function readIfCurrent(database: Database, query: Statement): Promise<Rows | null> {
+  const [version, rows = []] = await database
+    .batch([SELECT_VERSION, query], "read")
+    .catch(() => []);
+  return version?.[0]?.[0] === MIGRATIONS.length ? rows : null;
+}
 
 /**
  * Brings the database up to this release. Each migration commits together with its number, so of

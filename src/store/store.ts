@@ -2,7 +2,7 @@
 import { drizzle, type SqliteRemoteDatabase } from "drizzle-orm/sqlite-proxy";
 import { type Database, persist, type Rows, type Statement } from "./database.ts";
 import { Keyring, SELECT_SIGNING_KEY } from "./keyring.ts";
-import { migrate } from "./migrate.ts";
+import { migrate, readIfCurrent } from "./migrate.ts";
 import { Vault } from "./vault.ts";
 import { type Surroundings, type Work, Writer } from "./writer.ts";
 
@@ -10,6 +10,8 @@ export interface StoreOptions {
   database: Database;
   /** The master secret. */
   secret: string;
+  /** The one that is to replace it. */
+  nextSecret?: string;
   clock?: () => number;
   /** For how many milliseconds a failing database is tried again. */
   patience?: number;
@@ -34,8 +36,8 @@ export class Store {
   #weight = 0;
 
   private constructor(options: StoreOptions) {
-    const { database, secret, clock = Date.now, patience = 3000, wake = () => {} } = options;
-    this.vault = new Vault(secret);
+    const { database, clock = Date.now, patience = 3000, wake = () => {} } = options;
+    this.vault = new Vault(options.secret, options.nextSecret);
     this.keyring = new Keyring(this.vault);
     this.clock = clock;
     const onBatch = this.#onBatch.bind(this);
@@ -56,8 +58,11 @@ export class Store {
   /** Migrates, makes the first signing key if there is none, and checks the master secret. */
   static async open(options: StoreOptions): Promise<Store> {
     const store = new Store(options);
-    await migrate(options.database, store.#around.patience);
-    let [key = []] = await store.read([SELECT_SIGNING_KEY]);
+    let key = await readIfCurrent(options.database, SELECT_SIGNING_KEY);
+    if (!key) {
+      await migrate(options.database, store.#around.patience);
+      [key = []] = await store.read([SELECT_SIGNING_KEY]);
+    }
     if (key.length === 0) key = await store.addSigningKey(1);
     await store.keyring.open(key);
     return store;

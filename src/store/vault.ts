@@ -5,22 +5,35 @@ import { CompactEncrypt } from "jose/jwe/compact/encrypt";
 import { GatehouseError } from "../wire/errors.ts";
 import { LIMITS } from "../wire/limits.ts";
 
-export class Vault {
-  readonly #secret: string;
+function checked(name: string, secret: string): string {
+  if (secret.length >= LIMITS.secretLength) return secret;
+  throw new GatehouseError(
+    "SECRET_TOO_SHORT",
+    `${name} must be at least ${LIMITS.secretLength} characters. Make one with: openssl rand -hex 32`,
+  );
+}
 
-  constructor(secret: string) {
-    if (secret.length < LIMITS.secretLength) {
-      throw new GatehouseError(
-        "SECRET_TOO_SHORT",
-        `GATEHOUSE_SECRET must be at least ${LIMITS.secretLength} characters. Make one with: openssl rand -hex 32`,
-      );
-    }
-    this.#secret = secret;
+function derive(secret: string, purpose: string): Uint8Array {
+  return new Uint8Array(hkdfSync("sha256", secret, "gatehouse", purpose, 32));
+}
+
+export class Vault {
+  /** The first seals, and any opens. */
+  readonly #secrets: [string, ...string[]];
+
+  /** `next` is given while the master secret is being replaced. */
+  constructor(secret: string, next?: string) {
+    this.#secrets = [checked("GATEHOUSE_SECRET", secret)];
+    if (next && next !== secret) this.#secrets.unshift(checked("GATEHOUSE_NEXT_SECRET", next));
+  }
+
+  get isRotating(): boolean {
+    return this.#secrets.length > 1;
   }
 
   /** A key for one purpose only, so that a secret moved to another row no longer opens. */
   derive(purpose: string): Uint8Array {
-    return new Uint8Array(hkdfSync("sha256", this.#secret, "gatehouse", purpose, 32));
+    return derive(this.#secrets[0], purpose);
   }
 
   seal(purpose: string, text: string): Promise<string> {
@@ -30,17 +43,16 @@ export class Vault {
   }
 
   async open(purpose: string, sealed: string): Promise<string> {
-    try {
-      const { plaintext } = await compactDecrypt(sealed, this.derive(purpose), {
+    for (const secret of this.#secrets) {
+      const opened = await compactDecrypt(sealed, derive(secret, purpose), {
         keyManagementAlgorithms: ["dir"],
         contentEncryptionAlgorithms: ["A256GCM"],
-      });
-      return new TextDecoder().decode(plaintext);
-    } catch {
-      throw new GatehouseError(
-        "SECRET_MISMATCH",
-        "The master secret does not open this database's keys. Set GATEHOUSE_SECRET to the secret that it was created with, or put its secret file back.",
-      );
+      }).catch(() => null);
+      if (opened) return new TextDecoder().decode(opened.plaintext);
     }
+    throw new GatehouseError(
+      "SECRET_MISMATCH",
+      "The master secret does not open this database's keys. Set GATEHOUSE_SECRET to the secret that it was created with or last rotated to, or put its secret file back.",
+    );
   }
 }

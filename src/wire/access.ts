@@ -29,6 +29,7 @@ export const ACCESS = {
   resumeTenant: "operator",
   recoverTenant: "operator",
   rotateSigningKey: "operator",
+  rotateSecret: "operator",
 
   whoami: ROLES,
   listApprovals: ROLES,

@@ -34,6 +34,7 @@ export const LIMITS = {
   holdSeconds: 3600,
   pageSize: 100,
   queuedRequests: 4096,
+  rateLimitedClients: 10_000,
   /** The least, not the most. */
   secretLength: 16,
   gateJsonDepth: 256,

@@ -351,6 +351,12 @@ export const ROUTES = {
     output: tenants.CreatedKey,
     status: 201,
   },
+  rotateSecret: {
+    at: "POST /api/v1/admin/master-secret/rotate",
+    summary: "Seal every stored secret under GATEHOUSE_NEXT_SECRET",
+    input: Nothing,
+    output: v.object({ resealed: v.number(), unreadable: v.array(v.string()) }),
+  },
   rotateSigningKey: {
     at: "POST /api/v1/admin/signing-keys/rotate",
     summary: "Sign with a new key from now on",

@@ -76,7 +76,7 @@ describe.each(Object.entries(PROGRAMS))("the %s", (_, locate) => {
   });
 
   test("runs on a libSQL server", async () => {
-    await using database = startHrana();
+    await using database = await startHrana();
     const env = { LIBSQL_URL: database.url, LIBSQL_AUTH_TOKEN: HRANA_TOKEN };
     await using server = await serve({ program: await locate(), env });
     const { grant, evaluate } = await newTenant(server);

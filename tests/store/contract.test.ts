@@ -20,8 +20,8 @@ let worker: ReturnType<typeof startWorker> | undefined;
 const DRIVERS = {
   "embedded libSQL": newDatabase,
   "bun:sqlite": () => bunSqlite(new Database(join(scratch(), "gateway.db"))),
-  "the libSQL web client": () =>
-    libsqlServer(createClient, running.use(startHrana()).url, HRANA_TOKEN),
+  "the libSQL web client": async () =>
+    libsqlServer(createClient, running.use(await startHrana()).url, HRANA_TOKEN),
   async "a Durable Object"() {
     worker ??= startWorker({}, "tests/support/storage-worker.ts").then((one) => running.use(one));
     const url = `${(await worker).url}/${crypto.randomUUID()}`;

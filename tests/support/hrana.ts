@@ -1,9 +1,13 @@
 /** A stand-in for a libSQL server: Hrana 2 over HTTP, in front of real embedded libSQL. */
+import { createServer } from "node:http";
 import { join } from "node:path";
+import { json } from "node:stream/consumers";
 import Libsql from "libsql";
 import { scratch } from "./scratch.ts";
 
 export const HRANA_TOKEN = "a-database-token-for-tests";
+
+const newFile = () => join(scratch(), "server.db");
 
 const fromWire = ({ type, value }) =>
   type === "null" ? null : type === "integer" ? BigInt(value) : value;
@@ -46,9 +50,12 @@ function runBatch(connection, stored, { steps }) {
   return { step_results, step_errors };
 }
 
-/** `around` wraps each request, to add delays and faults. It gets a function that runs the request. */
-export function startHrana(around = async (run: () => Response, _requests) => run()) {
-  const connection = new Libsql(join(scratch(), "server.db"));
+/**
+ * `around` wraps each request, to add delays and faults. It gets a function that runs the request,
+ * and gives the reply; if it throws, the connection is cut with none.
+ */
+export async function startHrana(around = async (run, _requests) => run(), file = newFile()) {
+  const connection = new Libsql(file);
   connection.exec("PRAGMA journal_mode = WAL");
 
   function runPipeline(requests) {
@@ -58,20 +65,45 @@ export function startHrana(around = async (run: () => Response, _requests) => ru
       const result = type === "batch" ? runBatch(connection, stored, batch) : undefined;
       return { type: "ok", response: { type, result } };
     });
-    return Response.json({ baton: null, base_url: null, results });
+    return { baton: null, base_url: null, results };
   }
 
-  const server = Bun.serve({
-    hostname: "127.0.0.1",
-    port: 0,
-    async fetch(request) {
-      if (request.headers.get("authorization") !== `Bearer ${HRANA_TOKEN}`) {
-        return Response.json({ error: "Unauthorized" }, { status: 401 });
-      }
-      if (!request.url.endsWith("/v2/pipeline")) return new Response(null, { status: 404 });
-      const { requests } = await request.json();
-      return around(() => runPipeline(requests), requests);
+  async function answer(request) {
+    if (request.headers.authorization !== `Bearer ${HRANA_TOKEN}`) {
+      return [401, { error: "Unauthorized" }];
+    }
+    if (request.url !== "/v2/pipeline") return [404, { error: "Not found" }];
+    const { requests } = await json(request);
+    return [200, await around(() => runPipeline(requests), requests)];
+  }
+
+  const server = createServer((request, response) =>
+    answer(request).then(
+      ([status, body]) =>
+        response
+          .writeHead(status, { "content-type": "application/json" })
+          .end(JSON.stringify(body)),
+      () => request.socket.destroy(),
+    ),
+  );
+  await new Promise((resolve) => server.listen(0, "127.0.0.1", resolve));
+  const url = `http://127.0.0.1:${server.address().port}`;
+  return {
+    url,
+    file,
+    connection,
+    settings: { LIBSQL_URL: url, LIBSQL_AUTH_TOKEN: HRANA_TOKEN },
+    async [Symbol.asyncDispose]() {
+      server.closeAllConnections();
+      server.close();
     },
-  });
-  return { url: server.url.origin, [Symbol.asyncDispose]: () => server.stop(true) };
+  };
+}
+
+/** The real server that `LIBSQL_URL` named when the tests began, or else a stand-in. */
+export async function libsqlForTests() {
+  const { TEST_LIBSQL_URL: url, TEST_LIBSQL_AUTH_TOKEN: token = "" } = process.env;
+  if (!url) return startHrana();
+  const settings = { LIBSQL_URL: url, LIBSQL_AUTH_TOKEN: token };
+  return { url, settings, async [Symbol.asyncDispose]() {} };
 }

@@ -2,6 +2,10 @@
 import { afterAll } from "bun:test";
 import { removeScratch, scratch } from "./scratch.ts";
 
+// For the conformance suite alone.
+for (const name of ["LIBSQL_URL", "LIBSQL_AUTH_TOKEN"]) {
+  if (process.env[name]) process.env[`TEST_${name}`] = process.env[name];
+}
 for (const name of Object.keys(process.env)) {
   if (/^(GATEHOUSE_|GATEWAY_|LIBSQL_|DB_PATH$|PORT$|HOST$)/.test(name)) delete process.env[name];
 }

@@ -46,9 +46,14 @@ export function launch(command: string[], env = {}, cwd = scratch()) {
 }
 
 /** `gatehouse serve` on a free port. */
-export async function serve({ program = PACKAGE, home = scratch(), env = {} } = {}) {
+export async function serve({
+  program = PACKAGE,
+  args = ["serve"],
+  home = scratch(),
+  env = {},
+} = {}) {
   const settings = { GATEHOUSE_HOME: home, PORT: "0", GATEHOUSE_OPERATOR_TOKEN: OPERATOR_TOKEN };
-  const server = launch([...program, "serve"], { ...settings, ...env });
+  const server = launch([...program, ...args], { ...settings, ...env });
   const address = () => /listening on (\S+),/.exec(server.output.stdout)?.[1];
   await until(() => address() || server.child.exitCode !== null, "the gateway");
   if (!address()) throw new Error(`The gateway did not start: ${server.output.stderr}`);

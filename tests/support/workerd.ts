@@ -29,21 +29,34 @@ export function bundleWorker(entry: string = config.main) {
   return bundles.get(entry);
 }
 
-export async function startWorker(bindings: Record<string, string>, entry: string = config.main) {
+/** With the same `storage`, a later Worker is a new deployment of an earlier one. */
+export async function startWorker(
+  bindings: Record<string, string>,
+  entry: string = config.main,
+  storage = scratch(),
+) {
   const objects = config.durable_objects.bindings.map(({ name, class_name }) => [
     name,
     { className: class_name, useSQLite: true },
   ]);
+  const output = { text: "" };
   const miniflare = new Miniflare({
     modules: [{ type: "ESModule", path: "index.js", contents: await bundleWorker(entry) }],
     compatibilityDate: config.compatibility_date,
     compatibilityFlags: config.compatibility_flags,
     durableObjects: Object.fromEntries(objects),
+    durableObjectsPersist: storage,
     bindings: { GATEHOUSE_LOG: "errors", ...bindings },
     host: "127.0.0.1",
     port: 0,
     cf: false,
+    handleRuntimeStdio(...streams) {
+      for (const stream of streams)
+        stream.on("data", (chunk) => {
+          output.text += chunk;
+        });
+    },
   });
   const url = (await miniflare.ready).origin;
-  return { url, miniflare, [Symbol.asyncDispose]: () => miniflare.dispose() };
+  return { url, miniflare, output, [Symbol.asyncDispose]: () => miniflare.dispose() };
 }

@@ -33,10 +33,13 @@ function isFromThisMachine({ headers }: Request, options: ServerOptions): boolea
   return ![...headers.keys()].some((name) => FROM_ELSEWHERE.test(name));
 }
 
-export function checkOperator(request: Request, name: RouteName, options: ServerOptions): void {
-  const { operatorToken } = options;
+export function hasOperatorToken(request: Request, { operatorToken }: ServerOptions): boolean {
   const bearer = bearerOf(request);
-  if (operatorToken && bearer && isSameSecret(bearer, operatorToken)) return;
+  return Boolean(operatorToken && bearer && isSameSecret(bearer, operatorToken));
+}
+
+export function checkOperator(request: Request, name: RouteName, options: ServerOptions): void {
+  if (hasOperatorToken(request, options)) return;
   if (ACCESS[name] === "local" && isFromThisMachine(request, options)) return;
   throw new ApiError(
     "OPERATOR_TOKEN_REQUIRED",

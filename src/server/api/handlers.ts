@@ -17,6 +17,7 @@ import { agentDenials, agentReceipts, recentReceipts } from "../../gateway/recei
 import { redeem } from "../../gateway/redeem.ts";
 import { reportOutcome } from "../../gateway/report.ts";
 import { listRepositories, removeRepository, setRepository } from "../../gateway/repositories.ts";
+import { rotateSecret } from "../../gateway/reseal.ts";
 import { review } from "../../gateway/review.ts";
 import { revoke } from "../../gateway/revoke.ts";
 import { createConsoleLink } from "../../gateway/sessions.ts";
@@ -93,6 +94,7 @@ export function createHandlers(metrics: Metrics): Handlers {
     suspendTenant: (gateway, input) => operator.setTenantStatus(gateway, input, "suspended"),
     resumeTenant: (gateway, input) => operator.setTenantStatus(gateway, input, "active"),
     recoverTenant: operator.recoverTenant,
+    rotateSecret,
     rotateSigningKey: operator.rotateSigningKey,
   };
 }

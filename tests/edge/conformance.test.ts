@@ -1,0 +1,118 @@
+/** One suite, unchanged on every runtime and database. It speaks only HTTP. */
+import { afterAll, beforeAll, describe, expect, test } from "bun:test";
+import { readCheckpoint, readKeySet, verifyEvidence } from "../../src/proof/index.ts";
+import { REFUND, refundDesk } from "../support/approvals.ts";
+import { signedIn } from "../support/console.ts";
+import { libsqlForTests } from "../support/hrana.ts";
+import { onBun, onDeno, onExecutable, onWorkerd } from "../support/runtimes.ts";
+import { clientOf, newTenant, READ, refusal, times } from "../support/tenant.ts";
+
+const SITES = [
+  ["Bun, on a file", onBun],
+  ["the executable, on a file", onExecutable],
+  ["Deno, on a file", onDeno],
+  ["the Worker, on its own SQLite", onWorkerd],
+  ["Bun, on a libSQL server", onBun],
+  ["the executable, on a libSQL server", onExecutable],
+  ["Deno, on a libSQL server", onDeno],
+  ["the Worker, on a libSQL server", onWorkerd],
+];
+
+describe.each(SITES)("%s", (name, start) => {
+  const running = new AsyncDisposableStack();
+  let site: { url: string };
+  beforeAll(async () => {
+    const database = name.endsWith("server") ? running.use(await libsqlForTests()) : {};
+    const limits = { GATEHOUSE_RATE_LIMITS: "verify=3" };
+    site = running.use(await start({ ...database.settings, ...limits }));
+  }, 180_000);
+  afterAll(() => running.disposeAsync());
+
+  test("a permit is redeemed once, and its outcome settles the cost", async () => {
+    const { grant, withRole, spent, entries } = await newTenant(site);
+    const { id } = await grant("root", "a", { spend_limit: 10 });
+    const gate = await withRole("gate");
+    const request = { ...READ, estimated_cost: 4, action_target: "naïve 😀" };
+    const permit = await gate.evaluate(request, { idempotencyKey: "k" });
+    expect(await gate.evaluate(request, { idempotencyKey: "k" })).toEqual(permit);
+    const { evaluation_id } = permit;
+    await gate.redeem({ ...request, evaluation_id });
+    expect((await refusal(gate.redeem({ ...request, evaluation_id }))).code).toBe("PERMIT_USED");
+    await gate.reportOutcome({ evaluation_id, actual_cost: 2.5 });
+    expect(await spent(id)).toBe(2.5);
+    const last = (await entries()).slice(-3);
+    expect(last.map(({ kind }) => kind)).toEqual(["decision", "redemption", "outcome"]);
+    expect(last[0].target).toBe("naïve 😀");
+  });
+
+  test("150 costs of 1 at once get 100 permits from a budget of 100", async () => {
+    const { grant, evaluate } = await newTenant(site);
+    await grant("root", "a", { spend_limit: 100 });
+    const answers = await times(150, () => evaluate({ estimated_cost: 1 }));
+    expect(answers.filter(({ verdict }) => verdict === "permit")).toHaveLength(100);
+  });
+
+  test("a revocation binds the next answer", async () => {
+    const { grant, admin, withRole } = await newTenant(site);
+    const { id } = await grant("root", "a");
+    const agent = await withRole("agent");
+    expect((await agent.evaluate(READ)).code).toBe("PERMITTED");
+    await admin.revoke({ target_type: "delegation", target_id: id });
+    expect((await agent.evaluate(READ)).code).toBe("DELEGATION_REVOKED");
+    await admin.revokeKey({ id: agent.key.id });
+    expect((await refusal(agent.evaluate(READ))).code).toBe("API_KEY_INVALID");
+  });
+
+  test("two reviewers approve through the API, which ends a wait and yields one permit", async () => {
+    const { ask, admin, reviewer, refund } = await refundDesk(site);
+    const id = await ask();
+    const waiting = admin.getApproval({ id, wait: 30 });
+    for (const who of ["first", "second"]) await (await reviewer(who)).approve({ id });
+    expect(await waiting).toMatchObject({ status: "approved", action_args: REFUND.action_args });
+    const answers = await times(3, () => refund());
+    expect(answers.filter(({ code }) => code === "PERMITTED")).toHaveLength(1);
+  });
+
+  test("two reviewers approve in the console", async () => {
+    const { refund, reviewer } = await refundDesk(site);
+    const { url } = (await refund()).approval;
+    for (const who of ["first", "second"]) {
+      const person = await signedIn(site, await reviewer(who));
+      expect((await person.review(url)).status).toBe(200);
+    }
+    const { code, approval } = await refund();
+    expect([code, approval.approved_by]).toEqual(["PERMITTED", ["local:first", "local:second"]]);
+  });
+
+  test("an export, a proof and a receipt verify, and extend an earlier checkpoint", async () => {
+    const { admin, evaluate, exported } = await newTenant(site);
+    const keys = readKeySet(await admin.jwks());
+    const since = await readCheckpoint((await admin.checkpoint()).checkpoint, keys);
+    const { receipt, seq } = await evaluate();
+    const proof = JSON.stringify(await admin.proof({ entry: `${seq}`, from: since.size }));
+    for (const evidence of [await exported(), proof]) {
+      expect((await verifyEvidence(evidence, { keys, since })).checkpoint.size).toBe(seq + 1);
+    }
+    expect((await clientOf(site).verify({ receipt })).valid).toBe(true);
+  });
+
+  test("a body that is too large, or that is never read, still gets its answer", async () => {
+    const { evaluate } = await newTenant(site);
+    const large = (length) => ({ ...READ, action_args: { text: "x".repeat(length) } });
+    expect((await refusal(evaluate(large(1_100_000)))).code).toBe("BODY_TOO_LARGE");
+    expect((await refusal(clientOf(site).evaluate(large(9)))).code).toBe("API_KEY_MISSING");
+    expect((await evaluate()).code).toBe("NO_DELEGATION");
+  });
+
+  test("the keyless verifier is limited, whatever address the client claims", async () => {
+    const answers = await times(5, (n) =>
+      fetch(`${site.url}/api/v1/verify`, {
+        method: "POST",
+        headers: { "x-forwarded-for": `192.0.2.${n}` },
+        body: JSON.stringify({ receipt: "a.b.c" }),
+      }),
+    );
+    const limited = answers.find(({ status }) => status === 429);
+    expect(Number(limited.headers.get("retry-after"))).toBeWithin(1, 21);
+  });
+});

@@ -1,0 +1,89 @@
+/** What must hold after any storm. Each check gives the things that break it. */
+import { readCheckpoint, readKeySet, verifyEvidence } from "../../src/proof/index.ts";
+import { claimsOf } from "../../src/proof/jws.ts";
+import { clientOf } from "../support/tenant.ts";
+
+const repeated = (values) => values.filter((value, at) => values.indexOf(value) !== at);
+const ofKind = (entries, wanted) => entries.filter(({ kind }) => kind === wanted);
+const permits = (items) => items.filter((item) => item?.effective_verdict === "permit");
+
+export const INVARIANTS = {
+  "every acknowledged receipt is in the ledger": ({ answers, receipts }) =>
+    answers.filter(({ receipt }) => receipt && receipts[claimsOf(receipt).seq] !== receipt),
+
+  "no request is in the ledger twice": ({ entries }) =>
+    repeated(
+      ofKind(entries, "decision")
+        .map(({ target }) => target)
+        .filter((target) => !target.startsWith("repeated")),
+    ),
+
+  "spend equals the permits, and stays within its limit": ({ entries, delegations }) =>
+    delegations.filter(({ id, spend_used, spend_limit }) => {
+      const charged = permits(entries).filter(({ chain }) => chain.includes(id));
+      const total = charged.reduce((sum, { cost }) => sum + cost, 0);
+      return spend_used !== total || total > (spend_limit ?? total);
+    }),
+
+  "no permit is used twice": ({ entries, answers }) =>
+    [ofKind(entries, "redemption"), answers.filter(({ redeemed }) => redeemed)].flatMap((uses) =>
+      repeated(uses.map(({ evaluation_id }) => evaluation_id)),
+    ),
+
+  "no approval is used twice": ({ entries }) =>
+    repeated(permits(entries).flatMap(({ approval_id }) => approval_id ?? [])),
+
+  "nothing is permitted after an acknowledged revocation": ({ afterRevocation }) =>
+    permits(afterRevocation),
+
+  "no permit follows its revocation in the ledger": ({ entries }) =>
+    [...ofKind(entries, "revocation"), ...ofKind(entries, "key.revoked")].flatMap(
+      ({ seq, target_id, key_id }) =>
+        permits(entries.slice(seq)).filter(
+          ({ chain, actor }) => chain.includes(target_id) || actor === key_id,
+        ),
+    ),
+
+  "all checkpoints are consistent": ({ checkpoints, inconsistent }) =>
+    checkpoints.filter((note) => inconsistent.includes(note)),
+};
+
+/** What callers were told, beside what the database holds. Throws if the export does not verify. */
+export async function gather(sites, { api_key, history }) {
+  const clients = sites.map((site) => clientOf(site, api_key));
+  const [admin] = clients;
+  const keys = readKeySet(await admin.jwks());
+  const exported = await new Response(await admin.exportLedger()).text();
+  const { checkpoint: head } = await verifyEvidence(exported, { keys });
+  const receipts = exported
+    .trim()
+    .split("\n")
+    .slice(1)
+    .map((line) => JSON.parse(line).receipt);
+
+  const last = await Promise.all(clients.map((client) => client.checkpoint()));
+  const checkpoints = [...new Set([...history.checkpoints, ...last.map((one) => one.checkpoint)])];
+  const inconsistent = [];
+  for (const note of checkpoints) {
+    const since = await readCheckpoint(note, keys);
+    await admin
+      .proof({ from: since.size, size: head.size })
+      .then((proof) => verifyEvidence(JSON.stringify(proof), { keys, since }))
+      .catch(() => inconsistent.push(note));
+  }
+
+  const delegations = [];
+  for (let total = 1; delegations.length < total; ) {
+    const page = await admin.listDelegations({ limit: 100, offset: delegations.length });
+    delegations.push(...page.delegations);
+    total = page.total;
+  }
+  const entries = receipts.map(claimsOf);
+  return { ...history, receipts, entries, delegations, checkpoints, inconsistent };
+}
+
+/** The invariants that are broken, each with its first example. */
+export function violations(facts) {
+  const found = Object.entries(INVARIANTS).map(([name, check]) => [name, check(facts)[0]]);
+  return Object.fromEntries(found.filter(([, example]) => example));
+}

@@ -1,0 +1,36 @@
+import { beforeAll, expect, test } from "bun:test";
+import { startCluster } from "./faults.ts";
+import { INVARIANTS, violations } from "./invariants.ts";
+import { simulate } from "./simulate.ts";
+
+const runs = [];
+beforeAll(async () => {
+  await using cluster = await startCluster();
+  const first = Number(process.env.SEED ?? 1);
+  for (const seed of [first, first + 1]) runs.push(await simulate(cluster, seed));
+}, 180_000);
+
+test("Bun, Deno and the Worker keep every invariant through faults", () => {
+  expect(runs.map(violations)).toEqual([{}, {}]);
+});
+
+test("every kind of fault struck, and every story was played", () => {
+  const kinds = (field) => new Set(runs.flatMap((run) => Object.keys(run[field]))).size;
+  expect([kinds("struck"), kinds("done")]).toEqual([6, 7]);
+});
+
+test("each invariant notices a history that breaks it", () => {
+  const [facts] = runs;
+  const revoked = facts.entries.find(({ kind }) => kind === "revocation").target_id;
+  const permit = facts.entries.find((entry) => entry.code === "PERMITTED" && entry.cost > 0);
+  const misused = { ...permit, approval_id: "once", chain: [revoked] };
+  const redemption = { kind: "redemption", evaluation_id: "once" };
+  const broken = violations({
+    ...facts,
+    receipts: [],
+    entries: [...facts.entries, misused, misused, redemption, redemption],
+    afterRevocation: [permit],
+    inconsistent: facts.checkpoints,
+  });
+  expect(Object.keys(broken)).toEqual(Object.keys(INVARIANTS));
+});
