@@ -13,8 +13,8 @@ import { noSuchPage } from "./console/visit.ts";
 import type { App, RequestContext } from "./context.ts";
 import { Metrics } from "./metrics.ts";
 import type { ServerOptions } from "./options.ts";
-import { mountSlack } from "./slack/mount.ts";
 import { limitRates } from "./rate-limits.ts";
+import { mountSlack } from "./slack/mount.ts";
 
 function refuse(context: RequestContext, error: ApiError): Response {
   const { message, code, details, status } = error;
@@ -25,7 +25,12 @@ function refuse(context: RequestContext, error: ApiError): Response {
     headers.set("retry-after", String(details.retry_after ?? 1));
   }
   context.set("code", code);
-  if (isForConsole(context)) return showFailure(context, error);
+  if (isForConsole(context)) {
+    const page = showFailure(context, error);
+    const wait = headers.get("retry-after");
+    if (wait) page.headers.set("retry-after", wait);
+    return page;
+  }
   const body = JSON.stringify({ error: message, code, ...details });
   return new Response(`${body}\n`, { status, headers });
 }

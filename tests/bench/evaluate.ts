@@ -39,7 +39,7 @@ async function startGatehouse(running, name: string, program: string[]) {
   return { ...(await targetOn(name, server, server.child.pid)), home: server.home };
 }
 
-async function startOpa(running): Promise<Target> {
+export async function startOpa(running): Promise<Target> {
   const link = (grantor) => ({ grantor, scope: ["notes"], spend_limit: 1e9, spend_used: 0 });
   const agents = Object.fromEntries(LINKS.flat().map((id) => [id, { status: "active" }]));
   agents.c.chain = ["b", "a", "root"];

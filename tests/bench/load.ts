@@ -37,12 +37,12 @@ export async function wrk(
     end
     function done(run, latency)
       local failed = only:get("wrong") + run.errors.read + run.errors.write + run.errors.timeout
-      print(run.requests, run.duration, latency:percentile(99), failed)
+      print(run.requests, run.duration, latency:percentile(99), latency.max, failed)
     end`,
   );
   const output =
     await Bun.$`wrk -t1 -c${connections} -d${seconds}s --timeout 10s -s ${script} ${url}`.text();
-  const [requests, duration, p99, failed] = output
+  const [requests, duration, p99, max, failed] = output
     .trim()
     .split("\n")
     .at(-1)
@@ -50,10 +50,10 @@ export async function wrk(
     .map(Number);
   if (failed !== 0)
     throw new Error(`${failed} of ${requests} answers from ${name} were not as expected`);
-  return { requests, rate: (requests / duration) * 1e6, p99: p99 / 1000 };
+  return { requests, rate: (requests / duration) * 1e6, p99: p99 / 1000, max: max / 1000 };
 }
 
-const median = (values: number[]) =>
+export const median = (values: number[]) =>
   values.toSorted((a, b) => a - b)[Math.floor(values.length / 2)];
 
 function peakMegabytes(pid: number) {

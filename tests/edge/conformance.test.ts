@@ -5,6 +5,8 @@ import { REFUND, refundDesk } from "../support/approvals.ts";
 import { signedIn } from "../support/console.ts";
 import { libsqlForTests } from "../support/hrana.ts";
 import { onBun, onDeno, onExecutable, onWorkerd } from "../support/runtimes.ts";
+import { until } from "../support/serve.ts";
+import { buttonsOf, startSlack, wordsOf } from "../support/slack.ts";
 import { clientOf, newTenant, READ, refusal, times } from "../support/tenant.ts";
 
 const SITES = [
@@ -18,13 +20,16 @@ const SITES = [
   ["the Worker, on a libSQL server", onWorkerd],
 ];
 
+const slack = startSlack();
+afterAll(slack.stop);
+
 describe.each(SITES)("%s", (name, start) => {
   const running = new AsyncDisposableStack();
   let site: { url: string };
   beforeAll(async () => {
     const database = name.endsWith("server") ? running.use(await libsqlForTests()) : {};
     const limits = { GATEHOUSE_RATE_LIMITS: "verify=3" };
-    site = running.use(await start({ ...database.settings, ...limits }));
+    site = running.use(await start({ ...database.settings, ...slack.environment, ...limits }));
   }, 180_000);
   afterAll(() => running.disposeAsync());
 
@@ -82,6 +87,28 @@ describe.each(SITES)("%s", (name, start) => {
     }
     const { code, approval } = await refund();
     expect([code, approval.approved_by]).toEqual(["PERMITTED", ["local:first", "local:second"]]);
+  });
+
+  test("two members approve in Slack, whose message is sent again after a failure", async () => {
+    const desk = await refundDesk(site);
+    const team = await slack.connect(site, desk);
+    team.troubles["chat.postMessage"] = [() => new Response(null, { status: 500 })];
+    const message = await team.messageAbout(await desk.ask());
+    const names = ["one@example.com", "two@example.com"];
+    for (const name of names) await team.click(message, "approve", name);
+    const { code, approval } = await desk.refund();
+    expect([code, approval.approved_by]).toEqual([
+      "PERMITTED",
+      names.map((name) => `slack:${name}`),
+    ]);
+  });
+
+  test("an approval expires in Slack with no request to prompt it", async () => {
+    const desk = await refundDesk(site, { expiresInSeconds: 3 });
+    const team = await slack.connect(site, desk);
+    const message = await team.messageAbout(await desk.ask());
+    await until(() => /expired/i.test(wordsOf(message)), "the expiry");
+    expect(buttonsOf(message).map(({ action_id }) => action_id)).not.toContain("approve");
   });
 
   test("an export, a proof and a receipt verify, and extend an earlier checkpoint", async () => {
