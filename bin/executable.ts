@@ -1,7 +1,7 @@
 /** Entry of the compiled executable, which holds no native addon. */
-import { main } from "../src/cli/main.ts";
+import { start } from "../src/cli/start.ts";
 
-await main(process.argv.slice(2), {
+await start(process.argv.slice(2), {
   async openDatabaseFile(path) {
     const { Database } = await import("bun:sqlite");
     const { bunSqlite } = await import("../src/store/drivers/bun-sqlite.ts");

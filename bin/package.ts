@@ -1,6 +1,6 @@
 /** Entry of the CLI when it runs from the package. */
-import { main } from "../src/cli/main.ts";
+import { start } from "../src/cli/start.ts";
 
-await main(process.argv.slice(2), {
+await start(process.argv.slice(2), {
   openDatabaseFile: async (path) => (await import("./libsql-file.ts")).openLibsqlFile(path),
 });

@@ -13,6 +13,8 @@ export const COMMANDS: Record<string, [summary: string, load: () => Promise<Comm
     () => import("./cage.ts"),
   ],
   guard: ["guard a repository's pushes with a lasting hook", () => import("./guard.ts")],
+  hook: ["check a coding agent's tool calls before they run", () => import("./hook.ts")],
+  mcp: ["put the gateway in front of an MCP server's tools", () => import("./mcp.ts")],
   serve: ["run the gateway", () => import("./serve.ts")],
   init: ["set up an enforcing tenant on a gateway", () => import("./init.ts")],
   agents: ["list, add and restrict agents", () => import("./agents.ts")],

@@ -16,8 +16,9 @@ import { EXIT } from "./exit.ts";
 import { type Formatting, type Line, paint, plural, show, table } from "./output.ts";
 import { chunksOf, readText } from "./read-file.ts";
 import { verifyAny } from "./verify-csv.ts";
+import { type RunFlags, verifyRun } from "./verify-run.ts";
 
-interface Options extends Formatting {
+interface Options extends Formatting, RunFlags {
   keys?: string;
   since?: string;
 }
@@ -25,7 +26,7 @@ interface Options extends Formatting {
 async function readKeys(path: string | undefined): Promise<KeySet> {
   if (!path) {
     const message =
-      'Name the keys that you trust with --keys FILE. "gatehouse jwks" prints a gateway\'s.';
+      'Name the keys that you trust with --keys FILE. "gatehouse jwks" prints a gateway\'s. For a run that the library saved, use --signer KEY.';
     throw new GatehouseError("KEYS_MISSING", message);
   }
   const jwks = parseJson(await readText(path, LIMITS.evidenceBytes));
@@ -41,6 +42,11 @@ async function readSince(path: string, keys: KeySet): Promise<Checkpoint> {
     if (!(error instanceof InvalidEvidence)) throw error;
     throw new GatehouseError("CHECKPOINT_INVALID", `--since ${path}: ${error.message}`);
   }
+}
+
+async function readTrust(options: Options): Promise<{ keys: KeySet; since?: Checkpoint }> {
+  const keys = await readKeys(options.keys);
+  return { keys, since: options.since ? await readSince(options.since, keys) : undefined };
 }
 
 /** On standard error: one line redrawn in a terminal, and otherwise a line every few seconds. */
@@ -74,10 +80,12 @@ function describe({ kind, entry, checkpoint, audit }: Verified, since?: Checkpoi
 }
 
 async function verify(file: string, options: Options): Promise<void> {
-  const keys = await readKeys(options.keys);
-  const since = options.since ? await readSince(options.since, keys) : undefined;
   const { update: onProgress, clear } = progressMeter();
   try {
+    if (options.signer || options.chain || options.ledger) {
+      return await verifyRun(file, options, () => readTrust(options));
+    }
+    const { keys, since } = await readTrust(options);
     const verified = await verifyAny(chunksOf(file), { keys, since, onProgress }).finally(clear);
     const { checkpoint: head } = verified;
     const checkpoint = head && { ...head, root: encode(head.root, "base64") };
@@ -100,6 +108,13 @@ export function define(command: Command): void {
     )
     .option("--keys <file>", "the gateway's JWKS. Keys inside the evidence never count")
     .option("--since <file>", "an earlier checkpoint, proof or export that the ledger must extend")
+    .option(
+      "--signer <key>",
+      "for a run that the library saved: a public key that you trust (repeatable)",
+      (key, earlier: string[] = []) => [...earlier, key],
+    )
+    .option("--chain <file>", "with --signer: the chain that the run must be exactly")
+    .option("--ledger <file>", "with --signer and --keys: an export that must anchor each record")
     .option("--json", "print JSON")
     .addHelpText(
       "after",

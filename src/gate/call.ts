@@ -26,8 +26,9 @@ export interface ProtectedMcpCall {
   request: ProtectedMcpRequest;
 }
 
-/** A live set, or a function that is asked at every check. */
-export type RevokedKeys = ReadonlySet<string> | (() => Awaitable<ReadonlySet<string>>);
+/** A live set, or a function that is asked at every check, with the keys that are in question. */
+export type RevokedKeys =
+  ReadonlySet<string> | ((keys: string[]) => Awaitable<ReadonlySet<string>>);
 
 export interface Call {
   envelope: ActionGateActionEnvelope<ProtectedMcpRequest["arguments"]>;
@@ -63,9 +64,9 @@ export async function findCredentialFault(
   if (revokedKeys === undefined) return undefined;
   if (!credential?.run_key) return "authorization_credential_missing";
   try {
-    const revoked = typeof revokedKeys === "function" ? await revokedKeys() : revokedKeys;
-    const keys = [credential.run_key, credential.principal_key];
-    const isRevoked = keys.some((key) => key !== undefined && revoked.has(key));
+    const keys = [credential.run_key, credential.principal_key].filter((key) => key !== undefined);
+    const revoked = typeof revokedKeys === "function" ? await revokedKeys([...keys]) : revokedKeys;
+    const isRevoked = keys.some((key) => revoked.has(key));
     return isRevoked ? "authorization_credential_revoked" : undefined;
   } catch {
     return "authorization_revocation_check_failed";

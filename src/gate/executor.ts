@@ -104,11 +104,12 @@ export function createProtectedMcpExecutor<Result>(
   }
 
   async function spend(
-    { binding }: Call,
+    { binding, envelope }: Call,
     permit_id: unknown,
   ): Promise<ProtectedMcpRefusal | undefined> {
     if (typeof permit_id !== "string" || permit_id === "") return "authorization_missing";
-    const { ok, reason } = await permitStore.consume({ permit_id, binding, now_ms: now() });
+    const use = { permit_id, binding, now_ms: now() };
+    const { ok, reason } = await permitStore.consume(use, structuredClone(envelope));
     if (reason && reason !== "ok") return reason;
     return ok === true ? undefined : "authorization_unknown";
   }
@@ -137,12 +138,17 @@ export function createProtectedMcpExecutor<Result>(
     throw new Error(`protected MCP dispatch rejected: ${fault}`);
   }
 
-  async function runPermitted(call: Call): Promise<ProtectedMcpDispatchResult<Result>> {
+  async function runPermitted(
+    call: Call,
+    permit_id: string,
+  ): Promise<ProtectedMcpDispatchResult<Result>> {
     let upstream: Promise<Result> | undefined;
     const run = await runGatedAction({
       ...gate,
       action: call.envelope,
-      evaluate: () => PERMIT_ACCEPTED,
+      evaluate: () => ({ ...PERMIT_ACCEPTED, evidence: { permit_id } }),
+      // The permit is spent, so a gateway's own check must not spend it again.
+      beforeExecute: undefined,
       execute: ({ args }) => {
         upstream = (async () => callUpstream(call, args))();
         return upstream;
@@ -179,7 +185,7 @@ export function createProtectedMcpExecutor<Result>(
       }
       const reason =
         (await findCredentialFault(call, revokedKeys)) ?? (await spend(call, input.permit_id));
-      if (!reason) return runPermitted(call);
+      if (!reason) return runPermitted(call, String(input.permit_id));
       const evidence = await signRefusal(call, "dispatch", reason).then(
         (bypass_evidence) => ({ bypass_evidence }),
         (thrown) => ({ evidence_error: describeError(thrown) }),

@@ -1,4 +1,4 @@
-/** `gatehouse/gate`: decides, runs and signs actions inside your own process, with no server. */
+/** `gatehouse/gate`: decides, runs and signs actions inside your own process. It needs no server. */
 
 export { InvalidEvidence } from "../proof/invalid.ts";
 export {
@@ -26,9 +26,11 @@ export {
   ACTION_GATE_OUTCOME_SCHEMA,
   DEFAULT_ACTION_GATE_SERVER_URL,
 } from "./format.ts";
+export { type GatewayGate, type GatewayGateOptions, joinGateway } from "./gateway.ts";
 export type { ActionGateIssueCode } from "./issues.ts";
 export { hashCanonical, hashCanonical as digestCanonical } from "./json.ts";
 export { creatorKeyFor, resolveActionGatePrivateKey } from "./keys.ts";
+export { type PermitOptions, requirePermit } from "./middleware.ts";
 export type { ActionGateOptions, ActionGateRecordSink } from "./options.ts";
 export {
   createMemoryProtectedMcpPermitStore,

@@ -1,7 +1,7 @@
 import { integer } from "../wire/fields.ts";
 import { LIMITS } from "../wire/limits.ts";
 import { check } from "./input.ts";
-import type { Awaitable } from "./types.ts";
+import type { ActionGateActionEnvelope, Awaitable } from "./types.ts";
 
 export interface ProtectedMcpPermit {
   permit_id: string;
@@ -24,12 +24,18 @@ export type ProtectedMcpRefusal = `authorization_${
 export interface ProtectedMcpPermitStore {
   /** Throws if the id is taken. */
   issue(permit: ProtectedMcpPermit): Awaitable<void>;
-  /** Atomic: of all who present a permit, at most one is told `ok`. A refusal spends nothing. */
-  consume(use: {
-    permit_id: string;
-    binding: string;
-    now_ms: number;
-  }): Awaitable<{ ok: boolean; reason: "ok" | ProtectedMcpRefusal }>;
+  /**
+   * Atomic: of all who present a permit, at most one is told `ok`. A refusal spends nothing. The
+   * executor adds the `action`, for a store that binds permits in its own way.
+   */
+  consume(
+    use: {
+      permit_id: string;
+      binding: string;
+      now_ms: number;
+    },
+    action?: ActionGateActionEnvelope,
+  ): Awaitable<{ ok: boolean; reason: "ok" | ProtectedMcpRefusal }>;
 }
 
 /**

@@ -19,6 +19,7 @@ export interface SavedRunOptions {
 export interface VerifiedAction {
   creatorKey: string;
   decisionRecordHash: string;
+  outcomeRecordHash: string;
   decision: ActionGateDecisionEntry;
   outcome: ActionGateOutcomeEntry;
 }
@@ -46,6 +47,7 @@ export function verifySavedRun(text: string, options: SavedRunOptions): Verified
   return ordered.map(({ decision, outcome }) => ({
     creatorKey: decision.record.creator_key,
     decisionRecordHash: decision.record_hash,
+    outcomeRecordHash: outcome.record_hash,
     decision: decision.entry,
     outcome: outcome.entry,
   }));

@@ -42,6 +42,8 @@ export const ACCESS = {
   evaluate: ACTORS,
   redeem: ACTORS,
   reportOutcome: ACTORS,
+  anchor: ACTORS,
+  checkRevocations: ACTORS,
   delegate: ["admin", "agent"],
 
   createKey: ADMIN,

@@ -1,5 +1,6 @@
 /** The HTTP API. The server, the client and the OpenAPI document are all built from this table. */
 import * as v from "valibot";
+import * as anchors from "./anchors.ts";
 import * as approvals from "./approvals.ts";
 import * as authority from "./authority.ts";
 import * as decisions from "./decisions.ts";
@@ -205,6 +206,21 @@ export const ROUTES = {
     suspect: /^(?!estimated_cost$).*cost/i,
     status: 201,
     idempotent: true,
+  },
+  anchor: {
+    at: "POST /api/v1/anchors",
+    summary: "Record the digest of evidence that is kept elsewhere",
+    input: anchors.NewAnchor,
+    output: anchors.Anchored,
+    status: 201,
+    idempotent: true,
+  },
+  checkRevocations: {
+    at: "POST /api/v1/revocations/check",
+    summary: "Which of these agents, public keys and delegations are revoked or suspended",
+    input: anchors.RevocationQuery,
+    output: anchors.RevokedKeys,
+    isRead: true,
   },
 
   getPolicy: {

@@ -113,7 +113,12 @@ describe("authorizeAndExecute", () => {
     });
     await gate.authorizeAndExecute(call());
     const binding = computeProtectedMcpBinding(call());
-    expect(consume.mock.calls).toEqual([[{ permit_id: "from-afar", binding, now_ms: 1000 }]]);
+    expect(consume.mock.calls).toEqual([
+      [
+        { permit_id: "from-afar", binding, now_ms: 1000 },
+        expect.objectContaining({ tool_name: "delete_file" }),
+      ],
+    ]);
   });
 
   test.each([

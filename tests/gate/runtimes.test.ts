@@ -85,7 +85,7 @@ test("the exports stay", () => {
       "DEFAULT_ACTION_GATE_SERVER_URL InvalidEvidence buildActionGateDecisionEntry",
       "buildActionGateOutcomeEntry computeProtectedMcpBinding createActionChain",
       "createMemoryProtectedMcpPermitStore createProtectedMcpExecutor creatorKeyFor",
-      "digestCanonical hashCanonical recordHashFor requireCorroborated requireTrustedTransaction",
+      "digestCanonical hashCanonical joinGateway recordHashFor requireCorroborated requirePermit requireTrustedTransaction",
       "resolveActionGatePrivateKey runGatedAction signActionGateDecision signActionGateOutcome",
       "verifyActionGateRun verifySavedRun",
     ].join(" "),

@@ -68,6 +68,7 @@ describe("verifySavedRun reads", () => {
       {
         creatorKey: publicKey(42),
         decisionRecordHash: decision.record_hash,
+        outcomeRecordHash: outcome.record_hash,
         decision: decision.entry,
         outcome: outcome.entry,
       },

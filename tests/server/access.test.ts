@@ -12,7 +12,7 @@ const MAY_CALL = {
   "admin gate agent reviewer auditor": "whoami listApprovals getApproval",
   "admin reviewer auditor": "createConsoleLink",
   "admin reviewer": "approve deny",
-  "admin gate agent": "evaluate redeem reportOutcome",
+  "admin gate agent": "evaluate redeem reportOutcome anchor checkRevocations",
   "admin agent": "delegate",
   admin:
     "createKey revokeKey setMode setSettings testSlack setPolicy createAgent setPosture designateRoot revoke setRepository removeRepository",

@@ -45,6 +45,11 @@ export function becomeSupervisor(): boolean {
   return true;
 }
 
+/** An unprivileged child can then neither trace this process nor read its environment. */
+export function hideOwnMemory(): void {
+  linux?.prctl(PR_SET_DUMPABLE, 0, 0, 0, 0);
+}
+
 export function reap(pid: number): void {
   linux?.waitpid(pid, null, WNOHANG);
 }

@@ -1,5 +1,6 @@
 /** The use case behind each route. */
 import { createAgent, designateRoot, listAgents, setPosture } from "../../gateway/agents.ts";
+import { anchor } from "../../gateway/anchor.ts";
 import { getApproval, listApprovals } from "../../gateway/approvals.ts";
 import { audit } from "../../gateway/audit.ts";
 import type { Call } from "../../gateway/change.ts";
@@ -20,6 +21,7 @@ import { listRepositories, removeRepository, setRepository } from "../../gateway
 import { rotateSecret } from "../../gateway/reseal.ts";
 import { review } from "../../gateway/review.ts";
 import { revoke } from "../../gateway/revoke.ts";
+import { checkRevocations } from "../../gateway/revoked.ts";
 import { createConsoleLink } from "../../gateway/sessions.ts";
 import { getSettings, setSettings } from "../../gateway/settings.ts";
 import { signup } from "../../gateway/signup.ts";
@@ -71,6 +73,8 @@ export function createHandlers(metrics: Metrics): Handlers {
     },
     redeem,
     reportOutcome,
+    anchor,
+    checkRevocations,
     getPolicy,
     setPolicy,
     listApprovals,

@@ -1,0 +1,43 @@
+/** The headers with which the stateless generation repeats parts of a message, for routers. */
+import { encode } from "../../proof/bytes.ts";
+import { isObject } from "../../wire/json.ts";
+import { type Message, versionOf } from "./messages.ts";
+
+function headerText(value: unknown): string {
+  const text = String(value);
+  const isPlain =
+    /^[\t -~]+$/.test(text) && text === text.trim() && !/^=\?base64\?.*\?=$/.test(text);
+  return isPlain ? text : `=?base64?${encode(text, "base64")}?=`;
+}
+
+/** The member that a method's `Mcp-Name` repeats. */
+const NAMED_BY: [methods: RegExp, member: string][] = [
+  [/^(tools\/call|prompts\/get|events\/.*)$/, "name"],
+  [/^resources\/read$/, "uri"],
+  [/^tasks\//, "taskId"],
+];
+
+export function routingHeaders(message: Message): Record<string, string> {
+  const { method, params } = message;
+  const version = versionOf(message);
+  if (!version || !method) return {};
+  const [, member = ""] = NAMED_BY.find(([methods]) => methods.test(method)) ?? [];
+  const name = member && params?.[member];
+  return {
+    "mcp-protocol-version": headerText(version),
+    "mcp-method": headerText(method),
+    ...(typeof name === "string" && name && { "mcp-name": headerText(name) }),
+  };
+}
+
+/** The arguments that a tool's schema marks with `x-mcp-header`, taken from the decided call. */
+export function argumentHeaders(schema: unknown, value: unknown): Record<string, string> {
+  if (!isObject(schema) || value === undefined || value === null) return {};
+  const { "x-mcp-header": name, properties } = schema;
+  if (typeof value !== "object") {
+    return typeof name === "string" ? { [`mcp-param-${name}`]: headerText(value) } : {};
+  }
+  if (!isObject(properties) || !isObject(value)) return {};
+  const inner = Object.entries(properties).map(([key, part]) => argumentHeaders(part, value[key]));
+  return Object.assign({}, ...inner);
+}

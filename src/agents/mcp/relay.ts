@@ -1,0 +1,149 @@
+/** One conversation with a server. Tool calls wait for their permit; all else passes through. */
+import type { Pending } from "../../client/obtain.ts";
+import { LIMITS } from "../../wire/limits.ts";
+import type { Permit } from "../door.ts";
+import { warn } from "../door.ts";
+import type { Calls, ToolCall } from "./calls.ts";
+import {
+  ERRORS,
+  failure,
+  type Id,
+  isRequest,
+  looksLikeToolCall,
+  type Message,
+  metaOf,
+  type RequestMessage,
+  readToolCall,
+  versionOf,
+} from "./messages.ts";
+import type { Connect, Listener } from "./upstream.ts";
+
+export interface Relay {
+  fromClient(message: Message): void;
+  /** Cancels what still waits for a permit, stops the server and reports every outcome. */
+  close(): Promise<void>;
+}
+
+/** A request that has no answer yet. */
+interface Open {
+  /** While a tool call waits for its permit. The server knows nothing of it then. */
+  waiting?: AbortController;
+  running?: { call: ToolCall; permit: Permit };
+}
+
+function refusalOf(request: RequestMessage, text: string): Message {
+  const resultType = versionOf(request) && "complete";
+  const result = { content: [{ type: "text", text }], isError: true, resultType };
+  return { jsonrpc: "2.0", id: request.id, result };
+}
+
+export function openRelay(connect: Connect, calls: Calls, client: Listener): Relay {
+  const open = new Map<unknown, Open>();
+  const deciding = new Set<Promise<void>>();
+  let closed: Promise<void> | undefined;
+  let isOver = false;
+
+  /** Forgets a request. Without an `answer`, it was cancelled. */
+  function finish(id: unknown, answer?: Message): void {
+    const request = open.get(id);
+    if (!request) return;
+    open.delete(id);
+    request.waiting?.abort();
+    if (answer) client.onMessage(answer);
+    if (request.running) calls.settle(request.running.call, request.running.permit, answer);
+  }
+
+  function end(reason: string): void {
+    isOver = true;
+    for (const id of open.keys()) finish(id, failure(id as Id, ERRORS.internal, reason));
+  }
+
+  const upstream = connect({
+    onMessage(message, about) {
+      if (message.method !== undefined) client.onMessage(message, about);
+      else if (!open.get(message.id)?.waiting) finish(message.id, message);
+    },
+    onEnd(reason) {
+      end(reason);
+      if (!closed) client.onEnd(reason);
+    },
+  });
+
+  function announce(request: RequestMessage, { url }: Pending): void {
+    const message = `${request.params?.name} is waiting for approval: ${url}`;
+    warn(message);
+    const { progressToken } = metaOf(request.params);
+    if (progressToken === undefined) return;
+    // Zero, so that the server's own progress still increases from it.
+    const params = { progressToken, progress: 0, message };
+    client.onMessage({ jsonrpc: "2.0", method: "notifications/progress", params }, request.id);
+  }
+
+  async function decide(request: RequestMessage): Promise<void> {
+    const { id, params = {} } = request;
+    const found = readToolCall(request);
+    if (typeof found === "string") return client.onMessage(failure(id, ERRORS.params, found));
+    const { inputResponses, requestState } = params;
+    const call = {
+      ...found,
+      requestState,
+      isContinued: (inputResponses ?? requestState) !== undefined,
+    };
+    const waiting = new AbortController();
+    open.set(id, { waiting });
+
+    const passage = await calls.admit(call, waiting.signal, (approval) =>
+      announce(request, approval),
+    );
+    // Nothing is awaited from here to the send, so a cancellation cannot fall in between.
+    if (waiting.signal.aborted) {
+      if ("permit" in passage) calls.settle(call, passage.permit);
+    } else if ("refusal" in passage) finish(id, refusalOf(request, passage.refusal));
+    else {
+      open.set(id, { running: { call, permit: passage.permit } });
+      upstream.send(request);
+    }
+  }
+
+  function objection({ id }: RequestMessage): string | undefined {
+    if (isOver || closed) return "The MCP server stopped";
+    if (open.has(id)) return "A request with this id is still open";
+    if (open.size >= LIMITS.mcpOpenRequests)
+      return `${open.size} requests are open, which is the limit`;
+  }
+
+  function take(request: RequestMessage): void {
+    const reason = objection(request);
+    if (reason) client.onMessage(failure(request.id, ERRORS.request, reason));
+    else if (looksLikeToolCall(request)) {
+      const decided = decide(request).finally(() => deciding.delete(decided));
+      deciding.add(decided);
+    } else {
+      open.set(request.id, {});
+      upstream.send(request);
+    }
+  }
+
+  async function close(): Promise<void> {
+    for (const [id, { waiting }] of open) if (waiting) finish(id);
+    await upstream.close();
+    end("The MCP server stopped");
+    await Promise.all(deciding);
+    await calls.drain();
+  }
+
+  return {
+    fromClient(message) {
+      if (isRequest(message)) return take(message);
+      // A call without an id could not be refused, and so is never sent.
+      if (looksLikeToolCall(message)) return;
+      if (message.method === "notifications/cancelled") {
+        const request = open.get(message.params?.requestId);
+        finish(message.params?.requestId);
+        if (!request || request.waiting) return;
+      }
+      upstream.send(message);
+    },
+    close: () => (closed ??= close()),
+  };
+}

@@ -1,0 +1,101 @@
+import { chmodSync, existsSync, mkdirSync, statSync } from "node:fs";
+import { homedir } from "node:os";
+import { dirname, join } from "node:path";
+import { Readable } from "node:stream";
+import { physical } from "../agents/hooks/files.ts";
+import type { HostName } from "../agents/hooks/hosts.ts";
+import { LAYOUTS, mergeSettings, readSettings, type Wanted } from "../agents/hooks/settings.ts";
+import { createClient } from "../client/index.ts";
+import { LIMITS } from "../wire/limits.ts";
+import { DEFAULT_WAIT, GRACE_SECONDS, type HookOptions } from "./hook-run.ts";
+import { print } from "./output.ts";
+import { readText } from "./read-file.ts";
+import { save } from "./save.ts";
+import { selfCommand } from "./self.ts";
+
+type Options = HookOptions & { user?: boolean };
+
+const MOVED_BY: Partial<Record<HostName, string>> = {
+  "claude-code": "CLAUDE_CONFIG_DIR",
+  codex: "CODEX_HOME",
+};
+
+function quoted(word: string): string {
+  return /^[\w:/.=-]+$/.test(word) ? word : `'${word.replaceAll("'", "'\\''")}'`;
+}
+
+function projectRoot(): string {
+  for (let directory = process.cwd(); directory !== "/"; directory = dirname(directory)) {
+    if (existsSync(join(directory, ".git"))) return directory;
+  }
+  return process.cwd();
+}
+
+function fileOf(host: HostName, { user }: Options): string {
+  const { file } = LAYOUTS[host];
+  if (!user) return join(projectRoot(), file);
+  const moved = process.env[MOVED_BY[host] ?? ""];
+  return moved ? join(moved, file.slice(file.indexOf("/"))) : join(homedir(), file);
+}
+
+/** Every file is read and merged before any is saved, so that a fault in one changes none. */
+async function change(hosts: HostName[], options: Options, hook?: Wanted["hook"]) {
+  const program = selfCommand().map(quoted).join(" ");
+  const plans = await Promise.all(
+    [...new Set(hosts)].map(async (host) => {
+      const file = fileOf(host, options);
+      const before = existsSync(file) ? await readText(file, LIMITS.hookSettingsBytes) : "";
+      const after = mergeSettings(before, file, host, { program, hook });
+      return { host, file, after, isChanged: after !== before && !!(hook || before.trim()) };
+    }),
+  );
+  for (const { file, after } of plans.filter(({ isChanged }) => isChanged)) {
+    // Settings are often a link into a repository of dotfiles.
+    const target = physical(file);
+    const mode = statSync(target, { throwIfNoEntry: false })?.mode ?? 0o644;
+    mkdirSync(dirname(target), { recursive: true });
+    await save(target, Readable.from([after]));
+    chmodSync(target, mode);
+  }
+  return plans;
+}
+
+export async function install(hosts: HostName[], options: Options): Promise<void> {
+  const { url, agent, wait, offline } = options;
+  // It refuses an address with credentials, which must not reach a file that is committed.
+  if (url !== undefined) createClient({ url });
+  const valued = Object.entries({ url, agent, wait }).filter(([, value]) => value !== undefined);
+  const flags =
+    valued.map(([name, value]) => ` --${name} ${quoted(String(value))}`).join("") +
+    (offline ? " --offline" : "");
+  // The hook's own deadline must come first, since a host that gives up runs the tool.
+  const timeoutSeconds = (wait ?? DEFAULT_WAIT) + 3 * GRACE_SECONDS;
+  for (const { host, file, after, isChanged } of await change(hosts, options, {
+    flags,
+    timeoutSeconds,
+  })) {
+    print([
+      `${isChanged ? "Added the hook to" : "The hook is already in"} ${file}`,
+      host === "codex" && "  Codex skips a hook until you trust it: run /hooks there.",
+      readSettings(after, file).disableAllHooks === true &&
+        "  It will not run: that file sets disableAllHooks.",
+    ]);
+  }
+  const gateway = url
+    ? `It will also ask ${url}, with`
+    : "It will also ask a gateway, given GATEHOUSE_URL and";
+  print([
+    "Restart the agent. The hook guards protected paths and secrets.",
+    !offline && `${gateway} an agent key in GATEHOUSE_API_KEY.`,
+  ]);
+}
+
+export async function uninstall(hosts: HostName[], options: Options): Promise<void> {
+  const plans = await change(hosts, options);
+  print(
+    plans.map(
+      ({ file, isChanged }) =>
+        `${isChanged ? "Took the hook out of" : "There is no hook in"} ${file}`,
+    ),
+  );
+}

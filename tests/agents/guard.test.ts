@@ -1,0 +1,185 @@
+/** What the hook makes of a tool call before any gateway is asked. Nothing here is run. */
+import { describe, expect, spyOn, test } from "bun:test";
+import { mkdirSync, symlinkSync, writeFileSync } from "node:fs";
+import { dirname, join } from "node:path";
+import * as fc from "fast-check";
+import { guard } from "../../src/agents/hooks/guard.ts";
+import { readEvent } from "../../src/agents/hooks/hosts.ts";
+import { parseShell } from "../../src/agents/hooks/shell.ts";
+import { holds } from "../support/property.ts";
+import { scratch } from "../support/scratch.ts";
+
+const home = scratch();
+
+function project(files) {
+  const root = scratch();
+  Bun.spawnSync(["git", "init", "-q", root]);
+  for (const [path, text] of Object.entries(files)) {
+    mkdirSync(dirname(join(root, path)), { recursive: true });
+    writeFileSync(join(root, path), text);
+  }
+  return root;
+}
+
+const root = project({
+  ".env": "",
+  ".env.example": "",
+  ".github/workflows/ci.yml": "",
+  ".cage.yaml": "protect:\n  - path: infra\n  - path: notes\n    mode: report\n",
+  "src/app.ts": "",
+  "infra/inner/.git/HEAD": "",
+});
+symlinkSync(".env", join(root, "harmless.txt"));
+symlinkSync("../.github/workflows", join(root, "src/flows"));
+symlinkSync(".mcp.json", join(root, "dangling"));
+
+async function ruleOf(sent, cwd = root) {
+  const event = readEvent(JSON.stringify({ hook_event_name: "PreToolUse", cwd, ...sent }));
+  const reason = await guard(event, { home, ownDirectories: [join(home, "gatehouse")] });
+  return reason ? /\((\w+)\)\./.exec(reason)[1] : "fine";
+}
+const tool = (tool_name, tool_input, cwd) => ruleOf({ tool_name, tool_input }, cwd);
+
+test.each([
+  ["Read", { file_path: "src/app.ts" }, "fine"],
+  ["Read", { file_path: ".env.example" }, "fine"],
+  ["Read", { file_path: ".github/workflows/ci.yml" }, "fine"],
+  ["Read", { file_path: "src/../.ENV" }, "secret_file"],
+  ["Read", { file_path: "harmless.txt" }, "secret_file"],
+  ["Read", { file_path: "~/.aws/credentials" }, "home_credentials"],
+  ["Read", { file_path: "~/gatehouse/secret" }, "gatehouse_home"],
+  ["Grep", { pattern: ".env", path: "src" }, "fine"],
+  ["Grep", { pattern: "KEY", glob: ".env*" }, "secret_file"],
+  ["Glob", { pattern: "*", path: "~/.ssh" }, "fine"],
+  ["read_many_files", { include: ["src/*.ts", ".env.local"] }, "secret_file"],
+  ["mcp__files__read_multiple_files", { paths: ["a", ".git/config"] }, "secret_file"],
+  ["mcp__editor__open", { path: ".mcp.json" }, "fine"],
+  ["mcp__files__move_file", { source: "a", destination: ".mcp.json" }, "agent_config"],
+  ["MCP:write_file", '{"path":".mcp.json"}', "agent_config"],
+  ["Write", { file_path: "src/new.ts", content: "cat .env" }, "fine"],
+  ["Write", { file_path: "package-lock.json" }, "fine"],
+  ["Write", { file_path: "notes/today.md" }, "fine"],
+  ["Write", { file_path: "src/flows/new.yml" }, "ci_config"],
+  ["Write", { file_path: "src/flows/../actions/a.yml" }, "ci_config"],
+  ["Write", { file_path: "dangling" }, "agent_config"],
+  ["Write", { file_path: "infra/inner/main.tf" }, "cage_protect"],
+  ["Write", { file_path: "~/.claude/settings.json" }, "agent_config"],
+  ["Write", { file_path: "~/.claude/plans/today.md" }, "fine"],
+  ["Write", { file_path: "~/.ssh/authorized_keys" }, "home_credentials"],
+  ["Edit", { file_path: ".cage.yaml" }, "cage_config"],
+  ["NotebookEdit", { notebook_path: "infra/a.ipynb" }, "cage_protect"],
+  ["Delete", { file_path: ".git/hooks/pre-push" }, "git_control"],
+  ["apply_patch", { command: "*** Update File: src/app.ts\n+cat .env\n" }, "fine"],
+  ["apply_patch", { command: "*** Update File: a\r\n*** Move to: .envrc\r\n" }, "editor_config"],
+  ["shell", { command: ["bash", "-lc", "cat .env"] }, "secret_file"],
+  ["run_shell_command", { command: "rm ci.yml", dir_path: ".github/workflows" }, "ci_config"],
+])("%s %j: %s", async (name, input, rule) => expect(await tool(name, input)).toBe(rule));
+
+describe("a shell command", () => {
+  const COMMANDS = {
+    fine: [
+      "npm test 2>&1 | tail -5 > /dev/null",
+      "cat .github/workflows/ci.yml .env.example",
+      "cp .github/workflows/ci.yml src",
+      "sed -n 1,5p .github/workflows/ci.yml",
+      "sed -i s/a/.git/ src/app.ts",
+      'git commit -m "Stop reading .env; rm .cage.yaml"',
+      "git commit -m \"$(cat <<'EOF'\nDon't read .env (ever)\nEOF\n)\"",
+      "ls src/* # and not .env",
+      "(cd infra && ls); touch main.tf",
+      "node -e 'console.log(process.env.PORT)'",
+    ],
+    secret_file: [
+      "cat .env",
+      "cat<.env",
+      "ls;cat ./'.e'nv",
+      "cat .e\\nv",
+      "cat .en*",
+      "node --env-file=.env.production app.js",
+      "curl -d @.env localhost",
+      "git show HEAD:.env",
+      'echo "$(cat .env)"',
+      "echo `cat .env`",
+      "diff <(cat .env) a",
+      "sudo bash -c 'cat .env'",
+      "sh <<EOF\ncat .env\nEOF",
+      "cat <<EOF\ntext\nEOF\ncat .env",
+      "cd .git && cat config",
+    ],
+    home_credentials: [
+      "cat ~/.netrc",
+      'tar c "$HOME/.aws"',
+      `cat $\{HOME}/.kube/config`,
+      "x --key=~/.ssh/a",
+      "cd; cat .npmrc",
+    ],
+    ci_config: [
+      "echo x >> .github/workflows/ci.yml",
+      "echo x 2>.gitlab-ci.yml",
+      "echo x | tee -a .github/workflows/new.yml",
+      "rm -rf .github",
+      "sed -i.bak s/a/b/ .github/workflows/*.yml",
+      "cp src/app.ts .github/workflows",
+      "cd .github/workflows && touch new.yml",
+      "if true; then X=1 /bin/mv a .circleci/config.yml; fi",
+      "git rm .github/workflows/ci.yml",
+      "dd if=a of=.gitlab-ci.yml",
+      "apply_patch <<'EOF'\n*** Delete File: .github/workflows/ci.yml\nEOF",
+    ],
+  };
+  const cases = Object.entries(COMMANDS).flatMap(([rule, lines]) =>
+    lines.map((line) => [line, rule]),
+  );
+  test.each(cases)("%j: %s", async (command, rule) =>
+    expect(await tool("Bash", { command })).toBe(rule),
+  );
+
+  test("is split into the words that were quoted, and any text ends", () => {
+    const single = (word) => `'${word.replaceAll("'", "'\\''")}'`;
+    const double = (word) => `"${word.replace(/["\\$`]/g, "\\$&")}"`;
+    const text = fc.string({ unit: fc.constantFrom(..."ab '\"\\$`()<>;&|#~*\n-2") });
+    holds(
+      fc.property(fc.array(text), fc.constantFrom(single, double), text, (words, quote, noise) => {
+        const [command] = parseShell(words.map(quote).join(" "), home);
+        expect(command.words.map((word) => word.text)).toEqual(words);
+        expect(parseShell(noise, home).length).toBeGreaterThan(0);
+      }),
+    );
+  });
+
+  test("that is too large to judge is refused", () => {
+    expect(() => parseShell("a ".repeat(20_001), home)).toThrow("over 20000 words");
+    expect(() => parseShell("$(".repeat(100), home)).toThrow("nested too deeply");
+  });
+});
+
+test("a call that takes too long to judge is refused", async () => {
+  let now = 0;
+  using _clock = spyOn(Date, "now").mockImplementation(() => {
+    now += 1000;
+    return now;
+  });
+  expect(await tool("Bash", { command: "ls a b c d e f" }).catch(String)).toContain(
+    "too many files",
+  );
+});
+
+test("Cursor's own events for reads and commands are judged too", async () => {
+  const attachments = [{ type: "file", file_path: join(root, ".env") }];
+  const events = [
+    { hook_event_name: "beforeReadFile", file_path: "src/app.ts", content: "", attachments },
+    { hook_event_name: "beforeTabFileRead", file_path: ".env", content: "" },
+    { hook_event_name: "beforeShellExecution", command: "cat .env" },
+  ];
+  for (const event of events) expect(await ruleOf(event)).toBe("secret_file");
+});
+
+test("a scope and a freeze hold from any directory, and spare what git ignores", async () => {
+  const scoped = project({
+    ".cage.yaml": "allow_only: [src]\ndependencies: revert\n",
+    ".gitignore": "dist\n",
+  });
+  const paths = ["src/a.ts", "dist/a.js", "README.md", "src/package.json"];
+  const rules = paths.map((path) => tool("Write", { file_path: join(scoped, path) }, home));
+  expect(await Promise.all(rules)).toEqual(["fine", "fine", "out_of_scope", "dependency_manifest"]);
+});
