@@ -5,6 +5,7 @@ import type { Gateway } from "./gateway.ts";
 import { drainOutbox } from "./outbox.ts";
 import { eraseOldExhibits } from "./retention.ts";
 import { runJob } from "./slack/jobs.ts";
+import { tallyLedgers } from "./tallies.ts";
 
 const HOUR = 3_600_000;
 /** How soon an instance notices work that another left behind. */
@@ -25,7 +26,8 @@ export async function runChores(gateway: Gateway, report: Report = logError): Pr
     await eraseOldExhibits(store);
     lastErased.set(store, store.clock());
   }
-  return Math.min(HOUR, await drainOutbox(gateway, (job) => runJob(gateway, job, report), report));
+  const pause = await drainOutbox(gateway, (job) => runJob(gateway, job, report), report);
+  return Math.min(pause, (await tallyLedgers(store)) ? 1000 : HOUR);
 }
 
 /** For a runtime with timers. It takes over `gateway.wake`, and resolves once that is stopping. */

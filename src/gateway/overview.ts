@@ -1,5 +1,5 @@
 /** What the console shows around a request or an entry, and no route of the API gives. */
-import { and, eq, inArray } from "drizzle-orm";
+import { and, eq } from "drizzle-orm";
 import { apiKeys, policies, tenants } from "../store/schema.ts";
 import type { Approval } from "../wire/approvals.ts";
 import type { Rule } from "../wire/rules.ts";
@@ -19,12 +19,9 @@ export async function rulesBehind({ store, caller }: Call, approval: Approval): 
   return policy?.document.rules.filter(({ id }) => approval.rules.includes(id)) ?? [];
 }
 
-/** The names of those actors that are API keys. */
-export async function nameActors(
-  { store, caller }: Call,
-  actors: string[],
-): Promise<Map<string, string>> {
-  const where = and(eq(apiKeys.tenant_id, caller.tenant_id), inArray(apiKeys.id, actors));
-  const keys = await store.query.select().from(apiKeys).where(where);
-  return new Map(keys.map(({ id, name, role }) => [id, `${name ?? "unnamed"} (${role} key)`]));
+/** An API key by its name and role. Any other actor names itself. */
+export async function nameActor({ store, caller }: Call, actor: string): Promise<string> {
+  const where = and(eq(apiKeys.tenant_id, caller.tenant_id), eq(apiKeys.id, actor));
+  const [key] = await store.query.select().from(apiKeys).where(where);
+  return key ? `${key.name ?? "unnamed"} (${key.role} key)` : actor;
 }

@@ -27,6 +27,8 @@ export const LIMITS = {
   queuedClicks: 200,
   retryAfterSeconds: 86_400,
   members: 1000,
+  searchedEntries: 10_000,
+  groupedDenials: 1000,
   linkSeconds: 600,
   sessionSeconds: 12 * 3600,
   credentialLength: 4096,

@@ -6,13 +6,18 @@ import { tenantName } from "../../gateway/overview.ts";
 import { ApiError } from "../../wire/api-error.ts";
 import type { RouteName } from "../../wire/routes.ts";
 import type { App, RequestContext } from "../context.ts";
+import { showActivity } from "./activity.tsx";
+import { showDelegation, showDelegations, submitRevocation } from "./delegations.tsx";
+import { saveProof, showEntry } from "./entry.tsx";
 import { checkOrigin, type Exchange, respond } from "./http.ts";
+import { showIfEnforced } from "./if-enforced.tsx";
 import { Page, Plain } from "./layout.tsx";
 import { Notice } from "./parts.tsx";
 import { showQueue } from "./queue.tsx";
 import { showReview, submitReview } from "./review.tsx";
 import type { SignInSettings } from "./settings.ts";
 import * as signing from "./sign-in.tsx";
+import { showVerify, submitVerify } from "./verify.tsx";
 import { homeOf, identify, may, tenantIdOf, type Visit } from "./visit.ts";
 
 type At = `${"GET" | "POST"} /${string}`;
@@ -21,6 +26,8 @@ type Handler<From> = (from: From) => Promise<Response> | Response;
 const FOR_ANYONE: Record<At, Handler<Exchange>> = {
   "GET /console": showEntrance,
   "GET /console/": showEntrance,
+  "GET /console/verify": showVerify,
+  "POST /console/verify": submitVerify,
   "GET /console/callback": signing.returnFromProvider,
   "GET /console/:tenant/sign-in": signing.leaveForProvider,
   "GET /console/:tenant/link": signing.showLink,
@@ -34,6 +41,13 @@ const FOR_MEMBERS: Record<At, [RouteName, Handler<Visit>]> = {
   "GET /console/:tenant/approvals/:id": ["getApproval", showReview],
   "POST /console/:tenant/approvals/:id/approve": ["approve", (it) => submitReview(it, "approve")],
   "POST /console/:tenant/approvals/:id/deny": ["deny", (it) => submitReview(it, "deny")],
+  "GET /console/:tenant/activity": ["entries", showActivity],
+  "GET /console/:tenant/if-enforced": ["entries", showIfEnforced],
+  "GET /console/:tenant/entries/:id": ["proof", showEntry],
+  "GET /console/:tenant/entries/:id/proof": ["proof", saveProof],
+  "GET /console/:tenant/delegations": ["listDelegations", showDelegations],
+  "GET /console/:tenant/delegations/:id": ["listDelegations", showDelegation],
+  "POST /console/:tenant/delegations/:id/revoke": ["revoke", submitRevocation],
   "POST /console/:tenant/sign-out": ["whoami", signing.signOut],
 };
 

@@ -44,7 +44,8 @@ function readProvider(read: Read): Provider | undefined {
 
 function readDomains(text = ""): string[] {
   const domains = (text.toLowerCase().match(/[^\s,]+/g) ?? []).map((it) => it.replace(/^@/, ""));
-  if (domains.every((domain) => /^[a-z\d-]+(\.[a-z\d-]+)+$/.test(domain))) return domains;
+  const isDomain = (domain: string): boolean => /^[a-z\d-]+(\.[a-z\d-]+)+$/.test(domain);
+  if (!text || (domains.length > 0 && domains.every(isDomain))) return domains;
   throw bad("GATEHOUSE_EMAIL_DOMAINS must list whole domains, such as example.com,example.org");
 }
 

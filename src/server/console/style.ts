@@ -36,7 +36,7 @@ blockquote { border-left: 2px solid var(--line); padding-left: .7rem }
   grid-template-columns: auto 1fr auto; align-items: center }
 .top, main { padding-inline: max(1rem, 50% - 35rem) }
 .top nav { grid-area: 1 / 2; display: flex; flex-wrap: wrap; gap: 0 1.4rem }
-.top nav a { color: var(--muted); text-decoration: none; padding: 1.15rem 0; margin-bottom: -1px;
+.top nav a { color: var(--muted); text-decoration: none; padding: 1.2rem 0 1.1rem; margin-bottom: -1px;
   font-weight: 500; border-bottom: 2px solid transparent }
 .top nav a:hover, .top nav [aria-current] { color: var(--ink) }
 .top nav [aria-current] { border-color: var(--accent) }
@@ -65,6 +65,7 @@ dl > div { display: grid; grid-template-columns: 9rem 1fr; gap: 0 1rem; align-it
 dt { color: var(--muted) } dt, dd, .what, .vote { overflow: clip }
 aside dl { font-size: .8125rem } aside dl > div { grid-template-columns: 4.5rem 1fr }
 aside dd code { font-size: .75rem }
+.claims dl { gap: .25rem } .claims dl > div { grid-template-columns: 11rem 1fr }
 .value { padding: .25rem .6rem; width: fit-content; max-width: 100% }
 .quoted::before, .quoted::after { content: '"'; color: var(--muted) }
 .diff { padding: 0 } .diff > span { display: block; padding: 0 .75rem 0 1.75rem; text-indent: -1rem }
@@ -100,7 +101,7 @@ textarea.code { font: .8125rem/1.5 var(--mono) }
 .tabs a:hover, .tabs [aria-current] { color: var(--ink); background: var(--card); box-shadow: 0 0 0 1px var(--line) }
 .tabs b { color: var(--accent); margin-left: .2rem }
 .filters { display: grid; grid-template-columns: repeat(4, 1fr) auto; gap: .75rem; align-items: end }
-.filters label > * { height: 2.5rem }
+.filters label > * { height: 2.5rem } .filters button { justify-self: start }
 
 .row { display: grid; gap: .3rem 1rem; align-items: center; padding: .7rem 1.1rem; color: inherit;
   text-decoration: none; outline-offset: -2px }
@@ -116,7 +117,7 @@ textarea.code { font: .8125rem/1.5 var(--mono) }
 .tree ul > li:last-child { border-color: transparent }
 .tree ul > li::before { content: ""; position: absolute; left: -1px; width: .7rem; height: 1.5rem;
   border: solid var(--edge); border-width: 0 0 1px 1px }
-.ended > .what { color: var(--muted) }
+.budget { display: block; max-width: 20rem }
 .budget svg { display: block; width: 100%; height: .4rem; margin-top: .25rem; border-radius: 1rem; background: var(--line) }
 
 .totals { display: flex; flex-wrap: wrap; gap: .5rem 2.5rem }
@@ -140,10 +141,10 @@ tr > :first-child { text-align: left } tr + tr { border-top: 1px solid var(--lin
   .tenant { flex-direction: column; align-items: start; gap: 0; font-size: .8125rem }
   .tenant > .muted { border: 0; padding: 0 }
   .top nav { gap: 0 .6rem; justify-content: space-between; font-size: .875rem }
-  dl > div { grid-template-columns: 5.5rem 1fr } dl > div:has(.value) { grid-template-columns: 100% }
+  dl > div { grid-template-columns: 5.5rem 1fr } dl > div:has(.value), .claims dl > div { grid-template-columns: 100% }
   .request, .entry, .grant { grid-template-columns: 1fr auto } .request { grid-template-columns: auto 1fr auto }
   .row > .what { grid-area: 1 / 1 / 2 / -1 } .tree ul { margin-left: .9rem }
-  .filters { grid-template-columns: 1fr 1fr } .filters button { grid-column: 1 / -1 }
+  .filters { grid-template-columns: 1fr 1fr } .filters button { grid-column: 1 / -1; width: 100% }
   label > * { font-size: 1rem } .actions > button { flex: 1 40%; min-height: 2.9rem }
   .totals { gap: .5rem 1.5rem } .chart .minor { display: none } .plain .body { padding: 1.25rem } }
 `;

@@ -1,0 +1,189 @@
+/** @jsxRuntime automatic */
+/** @jsxImportSource hono/jsx */
+/** Who may do what on whose authority, how much of each budget is left, and revoking. */
+import * as v from "valibot";
+import { type Branch, readBranch, readTree } from "../../gateway/delegation-tree.ts";
+import { revoke } from "../../gateway/revoke.ts";
+import { type Delegation, Revocation } from "../../wire/authority.ts";
+import { counter, Id, oneOf } from "../../wire/fields.ts";
+import { LIMITS } from "../../wire/limits.ts";
+import { Choice, Filters } from "./filters.tsx";
+import { number, utc, withQuery } from "./format.ts";
+import { parse, redirect, respond } from "./http.ts";
+import { Page } from "./layout.tsx";
+import { Badge, Card, Code, Empty, Facts, Pager, Text, type Tone } from "./parts.tsx";
+import { formToken, may, readOwnForm, type Visit } from "./visit.ts";
+
+const STANDINGS: Record<Branch["standing"], [label: string, Tone]> = {
+  active: ["Active", "good"],
+  restricted: ["Agent restricted", "warn"],
+  suspended: ["Agent suspended", "bad"],
+  cut_off: ["Cut off above", "bad"],
+  revoked: ["Revoked", "bad"],
+  expired: ["Expired", "quiet"],
+};
+
+const Query = v.object({
+  show: v.optional(oneOf(["current", "all"]), "current"),
+  agent: v.optional(Id),
+  before: v.optional(counter()),
+});
+
+function Standing({ branch }: { branch: Branch }) {
+  const [label, tone] = STANDINGS[branch.standing];
+  return <Badge tone={tone}>{label}</Badge>;
+}
+
+function Budget({ of: { spend_used, spend_limit, spend_period } }: { of: Delegation }) {
+  if (spend_limit === null) return <span class="muted">{number(spend_used)} spent, no limit</span>;
+  if (spend_limit === 0 && spend_used === 0) return <span class="muted">May spend nothing</span>;
+  const share = Math.min(1, spend_used / spend_limit);
+  const fill = share === 1 ? "denied" : share >= 0.8 ? "let_through" : "permitted";
+  return (
+    <span class="budget">
+      {number(spend_used)}{" "}
+      <span class="muted">
+        of {number(spend_limit)} {spend_period && `a ${spend_period}`}
+      </span>
+      <svg aria-hidden="true">
+        <rect class={fill} width={`${(100 * share).toFixed(1)}%`} height="100%" />
+      </svg>
+    </span>
+  );
+}
+
+const canRevoke = (visit: Visit, { status }: Delegation): boolean =>
+  status === "active" && may(visit, "revoke");
+
+function Limb({ visit, branch }: { visit: Visit; branch: Branch }) {
+  const { delegation, standing, branches } = branch;
+  const { id, parent_agent_id, child_agent_id, human, scope, expires_at } = delegation;
+  return (
+    <li>
+      <div class="row grant">
+        <span class="what">
+          <strong>
+            <Text>{child_agent_id}</Text>
+          </strong>{" "}
+          <span class="muted">
+            from <Text>{parent_agent_id}</Text>
+            {human && !delegation.parent_delegation_id && [", for ", <Text>{human}</Text>]}
+          </span>{" "}
+          {standing !== "active" && <Standing branch={branch} />}
+          <small>
+            <Code>{scope.replaceAll(",", ", ")}</Code>
+            {expires_at && ` · until ${utc(expires_at)}`}
+          </small>
+        </span>
+        <Budget of={delegation} />
+        <a class="button" href={`${visit.home}/delegations/${id}`}>
+          {canRevoke(visit, delegation) ? "Revoke…" : "Details"}
+        </a>
+      </div>
+      {branches.length > 0 && (
+        <ul>
+          {branches.map((below) => (
+            <Limb visit={visit} branch={below} />
+          ))}
+        </ul>
+      )}
+    </li>
+  );
+}
+
+export async function showDelegations(visit: Visit): Promise<Response> {
+  const query = parse(Query, visit.context.req.query());
+  const { roots, next } = await readTree(visit.call, { ...query, withEnded: query.show === "all" });
+  const from = (before?: number): string =>
+    withQuery(`${visit.home}/delegations`, { ...query, before });
+  const lead = "What an agent spends counts against every budget above it.";
+  const choices = { current: "Current", all: "Also ended" };
+  return respond(
+    visit.context,
+    <Page visit={visit} section="Delegations" title="Delegations" lead={lead}>
+      <Filters agent={query.agent}>
+        <Choice label="Show" name="show" value={query.show} of={choices} />
+      </Filters>
+      <Card flush>
+        <ul class="tree">
+          {roots.map((branch) => (
+            <Limb visit={visit} branch={branch} />
+          ))}
+        </ul>
+        {roots.length === 0 && (
+          <Empty title="No such delegations">
+            Grant one with <code>gatehouse delegate</code>.
+          </Empty>
+        )}
+      </Card>
+      <Pager
+        links={{
+          Newest: query.before !== undefined && from(),
+          Older: next !== undefined && from(next),
+        }}
+      />
+    </Page>,
+  );
+}
+
+export async function showDelegation(visit: Visit): Promise<Response> {
+  const { context, call, home } = visit;
+  const branch = await readBranch(call, context.req.param("id") ?? "");
+  const { delegation } = branch;
+  const { id, parent_delegation_id: parent, expires_at, resets_at, revoked_at } = delegation;
+  const lead = <Standing branch={branch} />;
+  return respond(
+    context,
+    <Page visit={visit} section="Delegations" title="Delegation" lead={lead}>
+      <Card title="Terms" aside={<a href={`${home}/entries/${id}`}>Receipt and proof</a>}>
+        <Facts
+          of={[
+            ["To", delegation.child_agent_id],
+            ["From", delegation.parent_agent_id],
+            ["Acting for", delegation.human],
+            ["Scope", <Code>{delegation.scope.replaceAll(",", ", ")}</Code>],
+            ["Budget", <Budget of={delegation} />],
+            ["Resets", resets_at && utc(resets_at)],
+            ["Granted", `${delegation.created_at} UTC`],
+            ["Expires", expires_at && utc(expires_at)],
+            ["Revoked", revoked_at && `${revoked_at} UTC`],
+            ["Part of", parent && <a href={`${home}/delegations/${parent}`}>Its parent</a>],
+          ]}
+        />
+      </Card>
+      {canRevoke(visit, delegation) && (
+        <Card title="Revoke">
+          <form method="post" action={`${home}/delegations/${id}/revoke`} class="stack">
+            <p>This ends it at once, with all that was delegated from it. It cannot be undone.</p>
+            <label>
+              Reason (optional). The ledger keeps it.
+              <textarea name="reason" rows={2} maxlength={LIMITS.textLength} />
+            </label>
+            <div class="actions">
+              <button
+                class="danger"
+                type="submit"
+                name="csrf"
+                value={formToken(visit, "revoke", id)}
+              >
+                Revoke
+              </button>
+            </div>
+          </form>
+        </Card>
+      )}
+    </Page>,
+  );
+}
+
+export async function submitRevocation(visit: Visit): Promise<Response> {
+  const { context, call, home } = visit;
+  const target_id = context.req.param("id") ?? "";
+  const { reason } = await readOwnForm(visit, "revoke", target_id);
+  const revoked_by = call.caller.name ?? undefined;
+  await revoke(
+    call,
+    parse(Revocation, { target_type: "delegation", target_id, revoked_by, reason }),
+  );
+  return redirect(context, `${home}/delegations/${target_id}`);
+}

@@ -1,0 +1,106 @@
+/** @jsxRuntime automatic */
+/** @jsxImportSource hono/jsx */
+/** One entry, with its receipt and the proof that the ledger holds it. */
+import * as v from "valibot";
+import { nameActor } from "../../gateway/overview.ts";
+import { prove } from "../../gateway/proofs.ts";
+import { publishedKeys } from "../../gateway/verify.ts";
+import type { Entry } from "../../proof/entry.ts";
+import { InvalidEvidence } from "../../proof/invalid.ts";
+import { readKeySet } from "../../proof/keys.ts";
+import { verifyProof } from "../../proof/verify-proof.ts";
+import { ApiError } from "../../wire/api-error.ts";
+import { Id } from "../../wire/fields.ts";
+import type { Proof } from "../../wire/ledger.ts";
+import { Claims, describe, Kind } from "./claims.tsx";
+import { number, plural, utc } from "./format.ts";
+import { parse, respond, send } from "./http.ts";
+import { Page } from "./layout.tsx";
+import { Block, Card, Facts, Notice, Text } from "./parts.tsx";
+import type { Visit } from "./visit.ts";
+
+function proofFor({ context, call }: Visit): Promise<Proof> {
+  return prove(call, parse(v.object({ entry: Id }), { entry: context.req.param("id") }));
+}
+
+/** Checked as `gatehouse verify` would, so a row that was changed in the database is not shown. */
+async function check({ gateway }: Visit, proof: Proof): Promise<[Entry, size: number]> {
+  const keys = readKeySet(await publishedKeys(gateway));
+  try {
+    const { entry, checkpoint } = verifyProof(proof, keys);
+    return [entry as Entry, checkpoint.size];
+  } catch (error) {
+    if (!(error instanceof InvalidEvidence)) throw error;
+    const message = `This entry does not verify, so the database was changed or damaged. Tell the operator. ${error.message}.`;
+    throw Object.assign(new ApiError("INTERNAL_ERROR", message), { cause: error });
+  }
+}
+
+export async function showEntry(visit: Visit): Promise<Response> {
+  const { context, call, home } = visit;
+  const proof = await proofFor(visit);
+  const [entry, size] = await check(visit, proof);
+  const [subject, rest] = describe(entry);
+  const { seq, id, approval_id, delegation_id, evaluation_id } = entry;
+  const link = (path: string, to: unknown, label: string) =>
+    typeof to === "string" && to !== id && <a href={`${home}/${path}/${to}`}>{label}</a>;
+  const lead = (
+    <>
+      <Kind entry={entry} /> Entry {number(seq)}, {utc(entry.time)}
+    </>
+  );
+  const heading = <Text>{`${subject} ${rest}`}</Text>;
+  return respond(
+    context,
+    <Page visit={visit} section="Activity" title={`Entry ${seq}`} heading={heading} lead={lead}>
+      <div class="columns">
+        <Card title="Signed claims">
+          <Claims entry={entry} />
+        </Card>
+        <aside class="stack">
+          <Card title="Proof" aside={plural(proof.inclusion?.hashes.length ?? 0, "hash", "hashes")}>
+            <Notice tone="good">
+              The signature holds, and the entry is in a signed ledger of {number(size)}.
+            </Notice>
+            <small>That is this gateway's word. To check it yourself, offline:</small>
+            <Block>{`gatehouse verify proof-${seq}.json --keys jwks.json`}</Block>
+            <div class="actions">
+              <a class="button" href={`${home}/entries/${seq}/proof`}>
+                Save the proof
+              </a>
+              <a class="button" href="/.well-known/jwks.json" download="jwks.json">
+                Save the keys
+              </a>
+            </div>
+            <details>
+              <summary>Receipt</summary>
+              <Block>{proof.inclusion?.receipt ?? ""}</Block>
+            </details>
+            <details>
+              <summary>Checkpoint and path</summary>
+              <Block>{[proof.checkpoint, ...(proof.inclusion?.hashes ?? [])].join("\n")}</Block>
+            </details>
+          </Card>
+          <Card title="Context">
+            <Facts
+              of={[
+                ["Asked by", await nameActor(call, entry.actor)],
+                ["Approval", link("approvals", approval_id, "Request and reviews")],
+                ["Authority", link("delegations", delegation_id, "Delegation")],
+                ["Permit", link("entries", evaluation_id, "Decision")],
+              ]}
+            />
+          </Card>
+        </aside>
+      </div>
+    </Page>,
+  );
+}
+
+export async function saveProof(visit: Visit): Promise<Response> {
+  const proof = await proofFor(visit);
+  return send(visit.context, `${JSON.stringify(proof)}\n`, 200, {
+    "content-type": "application/json",
+    "content-disposition": `attachment; filename="proof-${proof.inclusion?.seq}.json"`,
+  });
+}

@@ -1,0 +1,103 @@
+/** @jsxRuntime automatic */
+/** @jsxImportSource hono/jsx */
+/** What enforce mode would have denied: the denials that a laxer mode let through, by cause. */
+import * as v from "valibot";
+import { readActivity } from "../../gateway/activity.ts";
+import { getModes } from "../../gateway/modes.ts";
+import type { DecisionEntry } from "../../gateway/permit.ts";
+import { Id } from "../../wire/fields.ts";
+import { LIMITS } from "../../wire/limits.ts";
+import { Chart, Day, hoursOf, PeriodName } from "./chart.tsx";
+import { reasonOf } from "./claims.tsx";
+import { Filters, When } from "./filters.tsx";
+import { plural, withQuery } from "./format.ts";
+import { parse, respond } from "./http.ts";
+import { Page } from "./layout.tsx";
+import { Ago, Badge, Card, Code, Empty, Pager, Text } from "./parts.tsx";
+import type { Visit } from "./visit.ts";
+
+const Query = v.object({
+  period: v.optional(PeriodName, "week"),
+  until: v.optional(Day),
+  agent: v.optional(Id),
+});
+
+/** Most frequent first. Within a cause, newest first. */
+function byCause(entries: DecisionEntry[]): DecisionEntry[][] {
+  const causes = Map.groupBy(entries, (it) =>
+    JSON.stringify([it.agent_id, it.action_type, it.scope_requested_json, it.code]),
+  );
+  return [...causes.values()].sort((a, b) => b.length - a.length);
+}
+
+function Cause({ visit, denials }: { visit: Visit; denials: DecisionEntry[] }) {
+  const { seq, time, agent_id, action_type, code, reason_code } = denials[0] as DecisionEntry;
+  return (
+    <a class="row entry" href={`${visit.home}/entries/${seq}`}>
+      <Badge tone="warn">{plural(denials.length, "time")}</Badge>
+      <span class="what">
+        <strong>
+          <Text>{agent_id}</Text>
+        </strong>{" "}
+        <Text>{action_type}</Text>
+        <small>
+          <Code>{code}</Code> · <Text>{reasonOf({ reason_code })}</Text>
+        </small>
+      </span>
+      <span class="muted">
+        Last <Ago time={time} now={visit.gateway.store.clock()} />
+      </span>
+    </a>
+  );
+}
+
+export async function showIfEnforced(visit: Visit): Promise<Response> {
+  const { context, call, home } = visit;
+  const query = parse(Query, context.req.query());
+  const { period, until, agent } = query;
+  const hours = hoursOf(period, call.store.clock(), until);
+  const filter = { view: "let_through", hours, agent } as const;
+  const activity = await readActivity(call, filter, LIMITS.groupedDenials);
+  const denials = activity.entries as unknown as DecisionEntry[];
+  const { active_mode } = await getModes(call, {});
+  const lead = (
+    <>
+      Denials that a laxer mode let through. The default mode is <code>{active_mode}</code>.
+      {active_mode !== "enforce" && active_mode !== "emergency" && (
+        <>
+          {" "}
+          Once you would miss none of these, run <code>gatehouse mode enforce</code>.
+        </>
+      )}
+    </>
+  );
+  const among = `${activity.next === undefined ? "All" : "Only the newest"} ${plural(denials.length, "denial")}`;
+  const list = withQuery(`${home}/activity`, { ...query, view: filter.view });
+  return respond(
+    context,
+    <Page
+      visit={visit}
+      section="If enforced"
+      title="What enforce mode would have denied"
+      lead={lead}
+    >
+      <Filters agent={agent}>
+        <When period={period} until={until} />
+      </Filters>
+      <Chart activity={activity} period={period} hours={hours} only="let_through" />
+      <Card flush title="By cause" aside={denials.length > 1 && among}>
+        {byCause(denials).map((group) => (
+          <Cause visit={visit} denials={group} />
+        ))}
+        {denials.length === 0 && activity.next === undefined && (
+          <Empty title="Nothing was let through">
+            No action in this period went ahead against a denial.
+          </Empty>
+        )}
+      </Card>
+      <Pager
+        links={{ "List each one": (denials.length > 0 || activity.next !== undefined) && list }}
+      />
+    </Page>,
+  );
+}

@@ -1,0 +1,61 @@
+/** A real OpenID provider on loopback. A login is its own address, and any password will do. */
+import { createServer } from "node:http";
+import Provider from "oidc-provider";
+
+const CLIENT = { client_id: "gatehouse", client_secret: "a-client-secret-for-tests" };
+
+/** A port that was free a moment ago, for a server whose address others must know beforehand. */
+export async function freePort() {
+  const server = Bun.serve({ hostname: "127.0.0.1", port: 0, fetch: () => new Response() });
+  const { port } = server;
+  await server.stop(true);
+  return port;
+}
+
+function claimsOf(login: string) {
+  const verified = { unverified: false, silent: undefined };
+  const [name] = login.split("@");
+  return { sub: login, email: login, email_verified: name in verified ? verified[name] : true };
+}
+
+/** `allow` must be called, once, with the redirect URIs. */
+export async function startProvider(configuration = {}) {
+  const server = createServer();
+  await new Promise((resolve) => server.listen(0, "127.0.0.1", resolve));
+  // Another site than the gateway's 127.0.0.1, so that browsers apply SameSite as in real use.
+  const issuer = `http://localhost:${server.address().port}`;
+  const stop = () => {
+    server.closeAllConnections();
+    server.close();
+  };
+  return {
+    issuer,
+    secret: CLIENT.client_secret,
+    environment: {
+      GATEHOUSE_OIDC_ISSUER: issuer,
+      GATEHOUSE_OIDC_CLIENT_ID: CLIENT.client_id,
+      GATEHOUSE_OIDC_CLIENT_SECRET: CLIENT.client_secret,
+    },
+    allow(...redirect_uris: string[]) {
+      const provider = new Provider(issuer, {
+        clients: [{ ...CLIENT, redirect_uris }],
+        claims: { email: ["email", "email_verified"] },
+        pkce: { required: () => true },
+        findAccount: (_, accountId) => ({ accountId, claims: () => claimsOf(accountId) }),
+        ttl: { AccessToken: 60, Grant: 600, IdToken: 60, Interaction: 600, Session: 600 },
+        ...configuration,
+      });
+      server.on("request", provider.callback());
+    },
+    stop,
+    [Symbol.dispose]: stop,
+  };
+}
+
+/** Fills in the provider's two pages in a browser. */
+export async function logIn(page, address: string) {
+  await page.locator("[name=login]").fill(address);
+  await page.locator("[name=password]").fill("any");
+  await page.getByRole("button", { name: "Sign-in" }).click();
+  await page.getByRole("button", { name: "Continue" }).click();
+}
