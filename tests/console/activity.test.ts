@@ -36,20 +36,38 @@ test("any filter, page by page, gives what filtering the export gives, and so do
   await grant("root", "a");
   await admin.setPolicy({ rules: [{ id: "ask", effect: "approval", action: "ask" }] });
   const first = Math.floor(site.clock.now / HOUR);
-  const [steps] = await fc.sample(fc.array(fc.tuple(fc.integer({ min: -1, max: 2 }), fc.nat(5)), { minLength: 80, maxLength: 80 }), { seed: 1 });
+  const [steps] = await fc.sample(
+    fc.array(fc.tuple(fc.integer({ min: -1, max: 2 }), fc.nat(5)), {
+      minLength: 80,
+      maxLength: 80,
+    }),
+    { seed: 1 },
+  );
   for (const [hours, what] of steps) {
     // Backwards too, as the clocks of two instances can go.
     site.clock.now += (hours * HOUR) / 4;
-    const fields = [{}, { agent_id: "b" }, { scope_required: "x" }, { action_type: "ask" }, { dry_run: true }][what];
+    const fields = [
+      {},
+      { agent_id: "b" },
+      { scope_required: "x" },
+      { action_type: "ask" },
+      { dry_run: true },
+    ][what];
     if (fields) await evaluate(fields);
-    else await Promise.all([admin.setMode({ mode: "warn" }), catchUp(call.store, call.caller.tenant_id, 1)]);
+    else
+      await Promise.all([
+        admin.setMode({ mode: "warn" }),
+        catchUp(call.store, call.caller.tenant_id, 1),
+      ]);
   }
   const all = (await entries()).reverse();
 
   const filters = fc.record({
     view: fc.constantFrom(...Object.keys(VIEWS)),
     agent: fc.constantFrom(undefined, undefined, "a", "b"),
-    hours: fc.tuple(fc.nat(8), fc.nat(12)).map(([from, count]) => [first + from - 2, first + from + count]),
+    hours: fc
+      .tuple(fc.nat(8), fc.nat(12))
+      .map(([from, count]) => [first + from - 2, first + from + count]),
   });
   await holds(
     fc.asyncProperty(filters, async (filter) => {
@@ -92,7 +110,11 @@ test("a large ledger is counted in steps, once, and searched in bounded pieces",
 test("what enforce mode would have denied is grouped by cause, without real denials", async () => {
   const { admin, grant, evaluate, open } = await signedInTenant("observe");
   await grant("root", "a");
-  await Promise.all([evaluate(), evaluate({ agent_id: "b" }), times(3, () => evaluate({ scope_required: "x" }))]);
+  await Promise.all([
+    evaluate(),
+    evaluate({ agent_id: "b" }),
+    times(3, () => evaluate({ scope_required: "x" })),
+  ]);
   expect((await open("if-enforced")).text).toContain("gatehouse mode enforce");
   await admin.setMode({ mode: "enforce" });
   await evaluate({ agent_id: "c" });
@@ -104,8 +126,17 @@ test("what enforce mode would have denied is grouped by cause, without real deni
 
 test("a bad filter is refused by its name, and an empty one is none", async () => {
   const { open } = await signedInTenant();
-  expect((await open("activity?view=&period=year&until=&agent=+")).text).toContain("tenant.created");
-  for (const query of ["view=x", "period=constructor", "until=2026-02-30", "until=2026-13-01", "before=-1", "agent=%00"]) {
+  expect((await open("activity?view=&period=year&until=&agent=+")).text).toContain(
+    "tenant.created",
+  );
+  for (const query of [
+    "view=x",
+    "period=constructor",
+    "until=2026-02-30",
+    "until=2026-13-01",
+    "before=-1",
+    "agent=%00",
+  ]) {
     const { status, text } = await open(`activity?${query}`);
     expect([status, text]).toEqual([400, expect.stringContaining(`${query.split("=")[0]} must`)]);
   }
@@ -135,14 +166,20 @@ test("the tree shows budgets under their parents, and revoking names who did it"
   const person = await signedIn(site, await withRole("admin", { name: "ann" }));
   const page = await person.open(`/console/${tenant_id}/delegations/${top.id}`);
   await person.press(page, "Revoke", { reason: "Leaked" });
-  expect((await entries()).at(-1)).toMatchObject({ target_id: top.id, revoked_by: "ann", reason: "Leaked" });
+  expect((await entries()).at(-1)).toMatchObject({
+    target_id: top.id,
+    revoked_by: "ann",
+    reason: "Leaked",
+  });
   expect((await evaluate({ agent_id: "b" })).effective_verdict).toBe("deny");
   expect((await open("delegations")).text).toMatch(/a from root Revoked.*b from a Cut off above/s);
 
   await times(100, () => grant("root", "c"));
   const newest = await open("delegations");
   expect(newest.text).not.toContain("b from a");
-  expect((await open(/(delegations[^"]*)">Older/.exec(newest.html)[1].replaceAll("&amp;", "&"))).text).toContain("b from a");
+  expect(
+    (await open(/(delegations[^"]*)">Older/.exec(newest.html)[1].replaceAll("&amp;", "&"))).text,
+  ).toContain("b from a");
 });
 
 test("anyone can verify pasted evidence, as a mail program leaves it too", async () => {
@@ -161,7 +198,9 @@ test("anyone can verify pasted evidence, as a mail program leaves it too", async
     expect([status, text]).toEqual([200, expect.stringMatching(/Valid: .*Denied.*target <b>/s)]);
     expect(html).not.toContain("<b>");
   }
-  expect((await verify((await admin.checkpoint()).checkpoint)).text).toContain("signed this checkpoint");
+  expect((await verify((await admin.checkpoint()).checkpoint)).text).toContain(
+    "signed this checkpoint",
+  );
 
   const [header, , signature] = receipt.split(".");
   for (const [evidence, why] of [
@@ -172,7 +211,11 @@ test("anyone can verify pasted evidence, as a mail program leaves it too", async
     [await exported(), "a whole export"],
   ]) {
     const { status, text } = await verify(evidence);
-    expect([status, text.includes("Valid"), text]).toEqual([422, false, expect.stringContaining(why)]);
+    expect([status, text.includes("Valid"), text]).toEqual([
+      422,
+      false,
+      expect.stringContaining(why),
+    ]);
   }
   expect((await verify("x".repeat(1 << 20))).status).toBe(413);
 });

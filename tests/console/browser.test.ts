@@ -69,7 +69,9 @@ describe.skipIf(!hasChromium)("in Chromium", () => {
   test.skipIf(!hasProxy)("behind oauth2-proxy, set up as the manual says", async () => {
     const environment = { GATEHOUSE_PROXY_SECRET: PROXY_SECRET };
     const behind = await listening({ url: proxyUrl, environment });
-    const [, manual] = /```yaml\n(.*?)```/s.exec(readFileSync(join(ROOT, "docs/console.md"), "utf8"));
+    const [, manual] = /```yaml\n(.*?)```/s.exec(
+      readFileSync(join(ROOT, "docs/console.md"), "utf8"),
+    );
     const files = {
       "proxy-secret": PROXY_SECRET,
       "client-secret": provider.secret,
@@ -110,7 +112,10 @@ describe.skipIf(!hasChromium)("in Chromium", () => {
   test("on a phone, every page fits, breaks no policy, and an admin filters and revokes", async () => {
     const { admin, home, deploy } = await showcase(site, 0.3);
     const long = { agent_id: "release-agent", action_type: "deploy", scope_required: "releases" };
-    const [action_target, action_args] = [`production${"x".repeat(300)}`, { ["k".repeat(99)]: "v".repeat(999) }];
+    const [action_target, action_args] = [
+      `production${"x".repeat(300)}`,
+      { ["k".repeat(99)]: "v".repeat(999) },
+    ];
     const { approval, seq } = await admin.evaluate({ ...long, action_target, action_args });
     const page = await browser.newPage({ viewport: { width: 320, height: 640 } });
     const complaints = [];
@@ -124,7 +129,11 @@ describe.skipIf(!hasChromium)("in Chromium", () => {
       await page.goto(url);
       // Cards clip, so the page's own width would not show text that is cut off.
       const widest = await page.evaluate(() =>
-        Math.max(...[...document.querySelectorAll("body, bdi, a, button")].map((it) => it.getBoundingClientRect().right)),
+        Math.max(
+          ...[...document.querySelectorAll("body, bdi, a, button")].map(
+            (it) => it.getBoundingClientRect().right,
+          ),
+        ),
       );
       expect([url, widest]).toEqual([url, 320]);
     }

@@ -2,7 +2,12 @@
  * Appends copies of the last entry, a decision, far faster than signing would. They end now, and
  * serve lists and counts only: no proof holds for them.
  */
-export async function fillLedger(site, tenantId: string, { seq }, { count, hours, denyEvery, agents = 1 }) {
+export async function fillLedger(
+  site,
+  tenantId: string,
+  { seq },
+  { count, hours, denyEvery, agents = 1 },
+) {
   const sql = `WITH RECURSIVE copy(n) AS (SELECT ?3 UNION ALL SELECT n + 1 FROM copy WHERE n < ?4)
     INSERT INTO ledger (tenant_id, seq, id, time, kind, agent_id, verdict, effective_verdict, nodes, jws)
     SELECT tenant_id, seq + n, id || n, ?5 - CAST((?6 - n) * ?7 AS INTEGER), kind,

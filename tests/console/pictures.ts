@@ -1,10 +1,10 @@
-/** `node scripts/bun.js tests/console/pictures.ts DIRECTORY` draws every page in four ways. */
+/** `node scripts/bun.js tests/console/pictures.ts DIRECTORY [PATTERN]` draws each page four ways. */
 import { join } from "node:path";
 import { startBrowser } from "../support/browser.ts";
 import { removeScratch } from "../support/scratch.ts";
 import { listening, showcase } from "./showcase.ts";
 
-const [directory = "."] = process.argv.slice(2);
+const [directory = ".", wanted = ""] = process.argv.slice(2);
 const SCREENS = { desktop: { width: 1200, height: 800 }, phone: { width: 375, height: 740 } };
 const secret = crypto.randomUUID();
 
@@ -32,8 +32,9 @@ for (const [screen, viewport] of Object.entries(SCREENS)) {
   for (const colorScheme of ["light", "dark"]) {
     const page = await browser.newPage({ viewport, colorScheme, extraHTTPHeaders });
     for (const [name, url] of Object.entries(pages)) {
-      await page.goto(url);
       const path = join(directory, `${name}-${screen}-${colorScheme}.png`);
+      if (!path.match(wanted)) continue;
+      await page.goto(url);
       await page.screenshot({
         path,
         fullPage: true,

@@ -13,7 +13,10 @@ import { FINDINGS, putFindings } from "./showcase.ts";
 
 const SECRET = "a-proxy-secret-for-tests";
 const site = await startGateway({
-  environment: { GATEHOUSE_PROXY_SECRET: SECRET, GATEHOUSE_EMAIL_DOMAINS: "@Example.com, example.org" },
+  environment: {
+    GATEHOUSE_PROXY_SECRET: SECRET,
+    GATEHOUSE_EMAIL_DOMAINS: "@Example.com, example.org",
+  },
 });
 const as = (address: string, secret = SECRET, on = site) =>
   visitor(on, { headers: { "x-forwarded-email": address, "x-gatehouse-proxy-secret": secret } });
@@ -29,7 +32,9 @@ test("the queue and the review say who, for whom, what, by which rule and for ho
   const { url, home, refund } = await pending({}, { description: "Two people." });
   await as("one@example.com").review(url, "Approve", "Looks right");
   const queue = await as("two@example.com").open(home);
-  expect(queue.text).toContain("refund order-7 a for owner@example.com · large-refunds 1 of 2 15 minutes left Needs you");
+  expect(queue.text).toContain(
+    "refund order-7 a for owner@example.com · large-refunds 1 of 2 15 minutes left Needs you",
+  );
   expect((await as("one@example.com").open(home)).text).not.toContain("Needs you");
 
   const { text } = await as("two@example.com").open(url);
@@ -59,7 +64,9 @@ test("a form's token is good for one reviewer, one request and one action, from 
     one.post(action, buttonOf(page, "Deny").fields),
     one.post(`${second.url}/approve`, fields),
     as("two@example.com").post(action, fields),
-    ...["null", `${site.url}:81`, `${site.url}.example.com`].map((origin) => one.post(action, fields, { origin })),
+    ...["null", `${site.url}:81`, `${site.url}.example.com`].map((origin) =>
+      one.post(action, fields, { origin }),
+    ),
     one.post(action, fields, {}),
   ]);
   expect(refused.map(({ status }) => status)).toEqual(Array(8).fill(403));
@@ -104,9 +111,21 @@ test("membership, role and the tenant's standing are checked at every request", 
   const one = as("one@example.com");
   const become = (role) => admin.setSettings({ members: role ? { "example.com": role } : {} });
   await become("admin");
-  const [review, terms] = [await one.open(url), await one.open(`${home}/delegations/${delegation.id}`)];
-  const paths = ["", "/activity", "/if-enforced", "/entries/0", "/entries/0/proof", "/delegations", `/delegations/${delegation.id}`];
-  const statuses = () => Promise.all(paths.map(async (path) => (await one.open(home + path)).status));
+  const [review, terms] = [
+    await one.open(url),
+    await one.open(`${home}/delegations/${delegation.id}`),
+  ];
+  const paths = [
+    "",
+    "/activity",
+    "/if-enforced",
+    "/entries/0",
+    "/entries/0/proof",
+    "/delegations",
+    `/delegations/${delegation.id}`,
+  ];
+  const statuses = () =>
+    Promise.all(paths.map(async (path) => (await one.open(home + path)).status));
 
   await become("auditor");
   expect(await statuses()).toEqual(Array(7).fill(200));
@@ -119,7 +138,9 @@ test("membership, role and the tenant's standing are checked at every request", 
   expect(await statuses()).toEqual(Array(7).fill(403));
   expect((await one.press(review, "Approve")).status).toBe(403);
   expect(await reviews()).toEqual([]);
-  expect((await one.open(home)).text).toBe((await one.open(`/console/${crypto.randomUUID()}`)).text);
+  expect((await one.open(home)).text).toBe(
+    (await one.open(`/console/${crypto.randomUUID()}`)).text,
+  );
 
   await become("admin");
   const byKey = await signedIn(site, admin);
@@ -131,7 +152,12 @@ test("a member of one tenant finds nothing of another under their own", async ()
   const [mine, theirs] = [await pending(), await pending()];
   const person = await signedIn(site, mine.admin);
   const { id } = theirs.delegation;
-  for (const path of [`approvals/${theirs.id}`, `delegations/${id}`, `entries/${id}`, `entries/${id}/proof`]) {
+  for (const path of [
+    `approvals/${theirs.id}`,
+    `delegations/${id}`,
+    `entries/${id}`,
+    `entries/${id}/proof`,
+  ]) {
     expect((await person.open(`${mine.home}/${path}`)).status).toBe(404);
   }
 });
@@ -160,7 +186,9 @@ test("every page, a refusal too, forbids scripts, framing and caching", async ()
       const { headers } = await person.open(path);
       expect(Object.fromEntries(headers)).toMatchObject({
         "content-type": "text/html; charset=utf-8",
-        "content-security-policy": expect.stringMatching(/^default-src 'none';.*frame-ancestors 'none'/),
+        "content-security-policy": expect.stringMatching(
+          /^default-src 'none';.*frame-ancestors 'none'/,
+        ),
         "x-frame-options": "DENY",
         "cache-control": "no-store",
       });
@@ -170,45 +198,88 @@ test("every page, a refusal too, forbids scripts, framing and caching", async ()
 
 test("an agent's text stays text, with hidden characters spelled out and nothing cut off", async () => {
   const long = `${"line\n".repeat(50_000)}the end`;
-  const action_args = { amount: 250, "to\u200b": "<b>a\u202eb</b>", deep: [{ tag: "\u{e0041}" }], long };
+  const action_args = {
+    amount: 250,
+    "to\u200b": "<b>a\u202eb</b>",
+    deep: [{ tag: "\u{e0041}" }],
+    long,
+  };
   const { url } = await pending({ action_target: '"><u>\u2066x', action_args });
   const { html, text } = await as("one@example.com").open(url);
   expect(html).not.toMatch(/<b>a|"><u>|[\u200b\u202e\u2066\u{e0041}]/u);
-  for (const code of ["200b", "202e", "2066", "e0041"]) expect(html).toContain(`<mark>\\u{${code}}</mark>`);
+  for (const code of ["200b", "202e", "2066", "e0041"])
+    expect(html).toContain(`<mark>\\u{${code}}</mark>`);
   expect(text).toContain("holds invisible or direction-changing characters");
   expect(text.indexOf(long)).toBeWithin(1, text.indexOf("Your review"));
 });
 
 test("any text is shown whole, as text, with nothing hidden left in it", () =>
   holds(
-    fc.property(fc.string({ unit: fc.oneof(fc.string({ unit: "binary", maxLength: 1 }), fc.constantFrom(..."<>&\"'\u202e\0\n")) }), (text) => {
-      const html = `${Text({ children: text })}`;
-      expect(html.replace(/^<bdi dir="ltr">|<\/bdi>$|<\/?mark>/g, "")).not.toMatch(/[<>]/);
-      expect(hasHiddenCharacter(html)).toBe(false);
-      expect(textOf(html)).toBe(printable(text).replace(/ +/g, " "));
-    }),
+    fc.property(
+      fc.string({
+        unit: fc.oneof(
+          fc.string({ unit: "binary", maxLength: 1 }),
+          fc.constantFrom(..."<>&\"'\u202e\0\n"),
+        ),
+      }),
+      (text) => {
+        const html = `${Text({ children: text })}`;
+        expect(html.replace(/^<bdi dir="ltr">|<\/bdi>$|<\/?mark>/g, "")).not.toMatch(/[<>]/);
+        expect(hasHiddenCharacter(html)).toBe(false);
+        expect(textOf(html)).toBe(printable(text).replace(/ +/g, " "));
+      },
+    ),
   ));
 
 test("findings are shown whole, a diff in colours, and any other shape as JSON", async () => {
   const { url, id } = await pending();
   await putFindings(site, id, FINDINGS);
   const { html, text } = await as("one@example.com").open(url);
-  for (const part of [...FINDINGS.summary, ...FINDINGS.sections.flatMap(({ title, text }) => [title, ...text.split("\n")])]) {
+  for (const part of [
+    ...FINDINGS.summary,
+    ...FINDINGS.sections.flatMap(({ title, text }) => [title, ...text.split("\n")]),
+  ]) {
     expect(text).toContain(part.replace(/ +/g, " "));
   }
-  expect([html.split('class="added"').length - 1, html.split('class="removed"').length - 1]).toEqual([3, 2]);
+  expect([
+    html.split('class="added"').length - 1,
+    html.split('class="removed"').length - 1,
+  ]).toEqual([3, 2]);
   await putFindings(site, id, { ...FINDINGS, more: "from a later release" });
   expect((await as("one@example.com").open(url)).text).toContain("from a later release");
 });
 
 test("a changed line that looks like a diff's header is still a change", () => {
-  const lines = ["diff --git a/x b/x", "--- a/x", "+++ b/x", "@@ -1 +1 @@", "--- a/y", "+++ b/y", " z"];
-  expect(classifyDiff(lines.join("\n")).map(([kind]) => kind).join(" ")).toBe("file file file hunk removed added same");
+  const lines = [
+    "diff --git a/x b/x",
+    "--- a/x",
+    "+++ b/x",
+    "@@ -1 +1 @@",
+    "--- a/y",
+    "+++ b/y",
+    " z",
+  ];
+  expect(
+    classifyDiff(lines.join("\n"))
+      .map(([kind]) => kind)
+      .join(" "),
+  ).toBe("file file file hunk removed added same");
 });
 
 test("signing in never leads outside the tenant's own pages", () => {
   const id = crypto.randomUUID();
-  const pieces = fc.constantFrom(`/console/${id}`, "/", "..", "\\", "%2e", "?", "@", "a", "\n", "#");
+  const pieces = fc.constantFrom(
+    `/console/${id}`,
+    "/",
+    "..",
+    "\\",
+    "%2e",
+    "?",
+    "@",
+    "a",
+    "\n",
+    "#",
+  );
   return holds(
     fc.property(fc.array(pieces), fc.boolean(), (parts, isAtHome) => {
       const wanted = (isAtHome ? `/console/${id}` : "") + parts.join("");
@@ -218,7 +289,11 @@ test("signing in never leads outside the tenant's own pages", () => {
 });
 
 test("a callback that this browser did not begin, and a provider that is down, sign nobody in", async () => {
-  using broken = Bun.serve({ hostname: "127.0.0.1", port: 0, fetch: () => new Response("", { status: 503 }) });
+  using broken = Bun.serve({
+    hostname: "127.0.0.1",
+    port: 0,
+    fetch: () => new Response("", { status: 503 }),
+  });
   const environment = {
     GATEHOUSE_OIDC_ISSUER: broken.url.origin,
     GATEHOUSE_OIDC_CLIENT_ID: "id",

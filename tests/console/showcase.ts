@@ -101,7 +101,9 @@ export async function showcase(site, scale = 1) {
     await times(load * 4, (at) =>
       act("triage-agent", "read:ticket", "tickets:read", ticket(at), { estimated_cost: 0.02 }),
     );
-    await times(load / 2, (at) => act("triage-agent", "read:customer", "customers:read", ticket(at)));
+    await times(load / 2, (at) =>
+      act("triage-agent", "read:customer", "customers:read", ticket(at)),
+    );
     await times(load / 5, () => act("release-agent", "read:invoice", "billing:read", "invoices"));
     await times((load * (hour % 3)) / 4, () =>
       act("support-agent", "erase", "delete:users", "user-88"),

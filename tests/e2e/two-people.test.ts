@@ -20,7 +20,10 @@ test.skipIf(!hasChromium || !hasProgram("curl"))(
     await using slack = startSlack();
     using provider = await startProvider();
     await using browser = await startBrowser();
-    await using site = await serve({ program, env: { ...slack.environment, ...provider.environment } });
+    await using site = await serve({
+      program,
+      env: { ...slack.environment, ...provider.environment },
+    });
     provider.allow(`${site.url}/console/callback`);
     const desk = await refundDesk(site, { reviewerSources: ["oidc", "slack"] });
     const team = await slack.connect(site, desk);
@@ -73,11 +76,16 @@ test.skipIf(!hasChromium || !hasProgram("curl"))(
       args_digest: digest({ amount: 250 }),
     };
     expect(entries.filter(({ kind }) => kind === "review")).toMatchObject(
-      people.map((reviewer) => ({ ...exactly, reviewer, verdict: "approve", action_target: "order-7" })),
+      people.map((reviewer) => ({
+        ...exactly,
+        reviewer,
+        verdict: "approve",
+        action_target: "order-7",
+      })),
     );
-    expect(entries.filter(({ effective_verdict }) => effective_verdict === "permit")).toMatchObject([
-      { ...exactly, approved_by: people, id: permit.evaluation_id },
-    ]);
+    expect(entries.filter(({ effective_verdict }) => effective_verdict === "permit")).toMatchObject(
+      [{ ...exactly, approved_by: people, id: permit.evaluation_id }],
+    );
   },
   240_000,
 );
