@@ -43,9 +43,7 @@ async function compareInserts() {
     }
     ratios.push(took[1] / took[0]);
   }
-  console.log(
-    `evaluate keeps ${Math.round(100 * median(ratios))}% of its rate without the indexes`,
-  );
+  console.log(`evaluate, with the indexes against without: ${Math.round(100 * median(ratios))}%`);
 }
 
 export async function run([entries = "2000000"]) {

@@ -42,7 +42,7 @@ test("the queue and the review say who, for whom, what, by which rule and for ho
     "Agent a Acting for owner@example.com Action refund Target order-7 Scope billing:refund",
     "amount 250",
     "one@example.com Approved Through single sign-on, 0 seconds ago Looks right",
-    "large-refunds Two people. args.amount > 100",
+    "large-refunds Two people. action refund args.amount > 100",
     "15 minutes left",
   ]) {
     expect(text).toContain(part);

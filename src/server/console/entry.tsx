@@ -60,10 +60,11 @@ export async function showEntry(visit: Visit): Promise<Response> {
         <aside class="stack">
           <Card title="Proof" aside={plural(proof.inclusion?.hashes.length ?? 0, "hash", "hashes")}>
             <Notice tone="good">
-              The signature holds, and the entry is in a signed ledger of {number(size)}.
+              The signature holds, and the entry is in a signed ledger of{" "}
+              {plural(size, "entry", "entries")}.
             </Notice>
             <small>That is this gateway's word. To check it yourself, offline:</small>
-            <Block>{`gatehouse verify proof-${seq}.json --keys jwks.json`}</Block>
+            <Block>{`gatehouse verify proof-${seq}.json \\\n  --keys jwks.json`}</Block>
             <div class="actions">
               <a class="button" href={`${home}/entries/${seq}/proof`}>
                 Save the proof

@@ -84,10 +84,21 @@ function Reviews({ visit, approval }: Props) {
   );
 }
 
+const MATCHED_BY = [
+  "action",
+  "agent",
+  "scope",
+  "target",
+  "repository",
+  "ref",
+  "operation",
+  "paths",
+] as const;
+
 function Rules({ rules, version }: { rules: Rule[]; version: number }) {
   return (
     <Card title="Why it is held" aside={`Policy version ${version}`}>
-      {rules.map(({ id, description, when }) => (
+      {rules.map(({ id, description, when, ...terms }) => (
         <div class="stack">
           <h3>
             <Text>{id}</Text>
@@ -97,6 +108,7 @@ function Rules({ rules, version }: { rules: Rule[]; version: number }) {
               <Text lines>{description}</Text>
             </p>
           )}
+          <Facts of={MATCHED_BY.map((name) => [name, [terms[name] ?? []].flat().join(", ")])} />
           {when && <Block>{when}</Block>}
         </div>
       ))}

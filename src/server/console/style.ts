@@ -17,12 +17,13 @@ export const STYLE = `
 * { box-sizing: border-box; margin: 0; min-width: 0 }
 body { background: var(--page); color: var(--ink); overflow-wrap: anywhere;
   font: .9375rem/1.5 -apple-system, BlinkMacSystemFont, "Segoe UI", Inter, Roboto, Arial, sans-serif;
-  font-variant-numeric: tabular-nums; font-variant-ligatures: none }
+  font-variant-ligatures: none }
 h1 { font-size: 1.6rem; line-height: 1.25; letter-spacing: -.02em; font-weight: 650 }
 h2, h3, strong { font-size: .9375rem; font-weight: 600 }
 a { color: var(--accent); text-underline-offset: 2px }
 ul { padding-left: 1.2rem } ul:empty { display: none }
 small { display: block; font-size: .8125rem } small, .muted { color: var(--muted) }
+time, table { font-variant-numeric: tabular-nums }
 h1 .muted { font-weight: 400 }
 code, pre { font: .8125rem/1.6 var(--mono); font-variant-ligatures: none }
 bdi, pre { white-space: break-spaces; tab-size: 4 }
@@ -140,11 +141,14 @@ tr > :first-child { text-align: left } tr + tr { border-top: 1px solid var(--lin
   main { padding-top: 1.25rem } h1 { font-size: 1.35rem }
   .tenant { flex-direction: column; align-items: start; gap: 0; font-size: .8125rem }
   .tenant > .muted { border: 0; padding: 0 }
-  .top nav { gap: 0 .6rem; justify-content: space-between; font-size: .875rem }
+  .top nav { gap: 0 .4rem; font-size: .78rem } .top nav a { flex: auto; text-align: center }
+  .top { gap: 0 .5rem } .account { font-size: .72rem; gap: .5rem } .account small { font-size: inherit }
+  .account button, .account .button { padding: 0 .5rem }
   dl > div { grid-template-columns: 5.5rem 1fr } dl > div:has(.value), .claims dl > div { grid-template-columns: 100% }
   .request, .entry, .grant { grid-template-columns: 1fr auto } .request { grid-template-columns: auto 1fr auto }
   .row > .what { grid-area: 1 / 1 / 2 / -1 } .tree ul { margin-left: .9rem }
   .filters { grid-template-columns: 1fr 1fr } .filters button { grid-column: 1 / -1; width: 100% }
   label > * { font-size: 1rem } .actions > button { flex: 1 40%; min-height: 2.9rem }
-  .totals { gap: .5rem 1.5rem } .chart .minor { display: none } .plain .body { padding: 1.25rem } }
+  .totals { gap: .5rem; justify-content: space-between } .totals small { font-size: .72rem }
+  .chart .minor { display: none } .plain .body { padding: 1.25rem } }
 `;
