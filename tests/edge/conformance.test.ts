@@ -89,6 +89,24 @@ describe.each(SITES)("%s", (name, start) => {
     expect([code, approval.approved_by]).toEqual(["PERMITTED", ["local:first", "local:second"]]);
   });
 
+  test("the console counts, filters and proves decisions, and draws the tree", async () => {
+    const { admin, grant, evaluate, tenant_id } = await newTenant(site, "warn");
+    await grant("root", "a", { spend_limit: 10 });
+    await evaluate({ estimated_cost: 2 });
+    const { seq } = await evaluate({ scope_required: "other" });
+    const person = await signedIn(site, admin);
+    for (const [path, words] of Object.entries({
+      activity: "Permitted 1 Denied or held 0 Let through 1",
+      "activity?view=changes": "delegation.granted",
+      "activity?view=permitted&agent=a": "a read:note cost 2",
+      "if-enforced": "1 time a read:note",
+      [`entries/${seq}`]: "The signature holds",
+      delegations: "a from root notes 2 of 10",
+    })) {
+      expect((await person.open(`/console/${tenant_id}/${path}`)).text).toContain(words);
+    }
+  });
+
   test("two members approve in Slack, whose message is sent again after a failure", async () => {
     const desk = await refundDesk(site);
     const team = await slack.connect(site, desk);
