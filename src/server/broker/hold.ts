@@ -15,7 +15,6 @@ import type { Terminal } from "./terminal.ts";
 import type { Visit } from "./visit.ts";
 
 const POLL = 250;
-const PROBE = 100;
 const PUSH_AGAIN = "Push again to ask anew.";
 
 async function readApproval({ call }: Visit, id: string): Promise<Approval> {
@@ -38,15 +37,6 @@ async function wait(visit: Visit, asked: Approval, terminal: Terminal): Promise<
     }
   }
   return approval;
-}
-
-/** Some runtimes learn that a client has gone only when a write fails, and the first never does. */
-async function isStillThere(terminal: Terminal): Promise<boolean> {
-  for (let probes = 0; probes < 3 && !terminal.hasLeft(); probes++) {
-    terminal.say();
-    await sleep(PROBE);
-  }
-  return !terminal.hasLeft();
 }
 
 function closed({ status, reviews }: Approval): Refusal {
@@ -100,7 +90,7 @@ export async function hold(
   const approval = await wait(visit, asked, terminal);
   if (approval.status === "pending") throw later(["It has not been approved yet."]);
   if (approval.status !== "approved") throw closed(approval);
-  if (!(await isStillThere(terminal))) throw later([]);
+  if (!(await terminal.isStillThere())) throw later([]);
 
   const current = { ...visit, repository: await openRepository(call, repository.repository) };
   if (current.repository.upstream !== repository.upstream) {

@@ -7,6 +7,7 @@ import {
   writeRefusal,
   writeReport,
 } from "../../git/index.ts";
+import { sleep } from "../../store/database.ts";
 import { SECONDS } from "./limits.ts";
 import { gitResponse } from "./read.ts";
 import { refuseOverHttp } from "./refusal.ts";
@@ -16,53 +17,80 @@ import type { Visit } from "./visit.ts";
 export interface Terminal {
   /** Whether the client can be spoken to while it waits. */
   isLive: boolean;
-  /** Git prints each line after `remote:`. Given none, it prints nothing. */
+  /** Git prints each line after `remote:`. */
   say(...lines: string[]): void;
+  /** As far as is known. */
   hasLeft(): boolean;
+  /** Finds out, which takes a moment. */
+  isStillThere(): Promise<boolean>;
 }
 
 export const PUSH_RESULT = mediaType("git-receive-pack", "result");
 
-export async function converse(
-  { request, explain }: Visit,
-  client: Client,
-  work: (terminal: Terminal) => Promise<Report>,
-): Promise<Response> {
-  let isCancelled = false;
-  const hasLeft = (): boolean => isCancelled || request.signal.aborted;
-  if (!client.sideBand) {
-    return work({ isLive: false, say() {}, hasLeft }).then(
-      (report) => gitResponse(writeReport(client, report), PUSH_RESULT),
-      (error) => refuseOverHttp(explain(error), false),
-    );
-  }
+const PROBES = { count: 3, milliseconds: 100 };
+/** After a failed write, workerd may stop reading an answer and never cancel it. */
+const MOST_UNREAD = 10;
 
-  const refuse = (error: unknown): Uint8Array => {
-    const { code, lines, reasonFor } = explain(error);
-    return writeRefusal(client, reasonFor ?? code.toLowerCase().replaceAll("_", " "), lines);
-  };
+function openTerminal(signal: AbortSignal) {
   // The answer begins with its first bytes, so that the log has the code of a quick refusal.
   const begun = Promise.withResolvers<void>();
+  let queue: ReadableStreamDefaultController<Uint8Array>;
+  let isCancelled = false;
   const body = new ReadableStream<Uint8Array>({
     start(controller) {
-      const send = (bytes: Uint8Array): void => {
-        if (!isCancelled) controller.enqueue(bytes);
-        begun.resolve();
-      };
-      const say = (...lines: string[]) => send(lines[0] ? writeMessages(lines) : keepAlive());
-      const timer = setInterval(() => say(), 1000 * SECONDS.keepAlive);
-      void work({ isLive: true, say, hasLeft })
-        .then((report) => writeReport(client, report), refuse)
-        .then((end) => {
-          clearInterval(timer);
-          send(end);
-          if (!isCancelled) controller.close();
-        });
+      queue = controller;
     },
     cancel() {
       isCancelled = true;
     },
   });
-  await begun.promise;
-  return gitResponse(body, PUSH_RESULT);
+  const unread = (): number => 1 - (queue.desiredSize ?? 0);
+  const send = (bytes: Uint8Array): void => {
+    if (!isCancelled) queue.enqueue(bytes);
+    begun.resolve();
+  };
+  const timer = setInterval(() => send(keepAlive()), 1000 * SECONDS.keepAlive);
+
+  const terminal: Terminal = {
+    isLive: true,
+    say: (...lines) => send(writeMessages(lines)),
+    hasLeft: () => isCancelled || signal.aborted || unread() > MOST_UNREAD,
+    // A closed connection shows only when a write fails, and the first write never does.
+    async isStillThere() {
+      for (let probes = 0; probes < PROBES.count; probes++) {
+        send(keepAlive());
+        await sleep(PROBES.milliseconds);
+      }
+      return !terminal.hasLeft() && unread() === 0;
+    },
+  };
+  function end(bytes: Uint8Array): void {
+    clearInterval(timer);
+    send(bytes);
+    if (!isCancelled) queue.close();
+  }
+  return { terminal, end, body: begun.promise.then(() => body) };
+}
+
+export async function converse(
+  { request: { signal }, explain }: Visit,
+  client: Client,
+  work: (terminal: Terminal) => Promise<Report>,
+): Promise<Response> {
+  if (!client.sideBand) {
+    const hasLeft = (): boolean => signal.aborted;
+    return work({ isLive: false, say() {}, hasLeft, isStillThere: async () => !hasLeft() }).then(
+      (report) => gitResponse(writeReport(client, report), PUSH_RESULT),
+      (error) => refuseOverHttp(explain(error), false),
+    );
+  }
+  const refuse = (error: unknown): Uint8Array => {
+    const { code, lines, reasonFor } = explain(error);
+    return writeRefusal(client, reasonFor ?? code.toLowerCase().replaceAll("_", " "), lines);
+  };
+  const { terminal, end, body } = openTerminal(signal);
+  void work(terminal)
+    .then((report) => writeReport(client, report), refuse)
+    .then(end);
+  return gitResponse(await body, PUSH_RESULT);
 }
