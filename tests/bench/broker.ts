@@ -3,8 +3,9 @@ import { randomBytes } from "node:crypto";
 import { readFileSync, rmSync, writeFileSync } from "node:fs";
 import { cpus } from "node:os";
 import { join } from "node:path";
-import { openDesk, TOKEN } from "../broker/desk.ts";
-import { commit } from "../git/builders.ts";
+import { SERVER, WORKER } from "../../src/server/broker/limits.ts";
+import { openDesk, plainPush, TOKEN } from "../broker/desk.ts";
+import { commit, entry, object, pack, varint } from "../git/builders.ts";
 import { git, startGitUpstream, tryGit } from "../support/git-upstream.ts";
 import { onBun, onDeno, onWorkerd } from "../support/runtimes.ts";
 import { scratch } from "../support/scratch.ts";
@@ -85,8 +86,17 @@ function residentMegabytes(pid, field) {
   return Math.round((new RegExp(`${field}:\\s*(\\d+)`).exec(status)[1] * 1024) / 1e6);
 }
 
-async function memory(site, upstream) {
+/** Runs the work, and gives how long it took and how the gateway's process grew. */
+async function watched(site, work) {
   const pid = site.child?.pid ?? Number(await Bun.$`pgrep -P ${process.pid} workerd`.text());
+  // Resets the peak.
+  writeFileSync(`/proc/${pid}/clear_refs`, "5");
+  const before = residentMegabytes(pid, "VmRSS");
+  const ms = Math.round(await timed(work));
+  return { ms, "resident before, MB": before, "peak, MB": residentMegabytes(pid, "VmHWM") };
+}
+
+async function memory(site, upstream) {
   const desk = await openDesk(site, upstream);
   const { path } = desk.remote;
   await git(path, "config", "core.compression", "0");
@@ -98,29 +108,59 @@ async function memory(site, upstream) {
       writeFileSync(file, randomBytes(10_000_000));
       await git(path, "tag", `blob${size}`, await git(path, "hash-object", "-w", file));
     }
-    const direct = await clone(urlsOf(desk).direct, "--mirror");
-    // Resets the peak.
-    writeFileSync(`/proc/${pid}/clear_refs`, "5");
-    const before = residentMegabytes(pid, "VmRSS");
-    const broker = await clone(desk.url, "--mirror");
-    rows[`clone, ${megabytes} MB`] = {
-      "direct, ms": Math.round(direct),
-      "broker, ms": Math.round(broker),
-      "resident before, MB": before,
-      "peak, MB": residentMegabytes(pid, "VmHWM"),
-    };
+    const direct = Math.round(await clone(urlsOf(desk).direct, "--mirror"));
+    const brokered = await watched(site, () => clone(desk.url, "--mirror"));
+    rows[`clone, ${megabytes} MB`] = { "direct, ms": direct, ...brokered };
   }
   console.table(rows);
 }
 
-export async function run([runtime = "bun", only]: string[]) {
-  if (!RUNTIMES[runtime]) throw new Error("Usage: broker [bun|deno|workerd] [speed|memory]");
+/** The costliest pushes that the caps let in, each on a gateway of its own. */
+async function caps(start, upstream, { objectBytes, inflatedBytes, packBytes, objects }) {
+  const base = object("blob", "0123456789");
+  const pieces = objectBytes / 2 - 16;
+  const flood = Buffer.concat([
+    Buffer.from([10, ...varint(pieces)]),
+    Buffer.alloc(2 * pieces, Buffer.of(0x90, 1)),
+  ]);
+  const blobs = (count, make) =>
+    Array.from({ length: count }, (_, index) => entry({ type: "blob", data: make(index) }));
+  const packs = {
+    "a delta of one-byte copies": () => [
+      entry(base),
+      entry({ type: "id", base: Buffer.from(base.id, "hex"), data: flood }),
+    ],
+    "inflation to the cap": () => blobs(9, (index) => Buffer.alloc(inflatedBytes / 8, index)),
+    "a pack at the cap": () => blobs(7, () => randomBytes(Math.floor(packBytes / 7.1))),
+    "objects to the cap": () => blobs(objects, (index) => Buffer.from(`${index}`)),
+  };
+  const rows = {};
+  for (const [name, entries] of Object.entries(packs)) {
+    await using site = await start();
+    const desk = await openDesk(site, upstream);
+    const body = plainPush([{ ref: "refs/heads/agent/x", old: null, new: base.id }], pack(entries()));
+    let code = "";
+    const figures = await watched(site, async () => {
+      ({ code } = await (await desk.post(body)).json());
+    });
+    rows[name] = { ...figures, code };
+  }
+  console.table(rows);
+}
+
+export async function run([runtime = "bun", ...parts]: string[]) {
+  if (!RUNTIMES[runtime]) throw new Error("Usage: broker [bun|deno|workerd] [speed|memory|caps]");
+  const wants = (part) => parts.length === 0 || parts.includes(part);
   console.log(`${cpus().length} x ${cpus()[0].model}, on ${runtime}`);
   const upstream = startGitUpstream({ token: TOKEN });
+  const start = () => RUNTIMES[runtime]({ GATEHOUSE_ALLOW_HOSTS: upstream.host });
   try {
-    await using site = await RUNTIMES[runtime]({ GATEHOUSE_ALLOW_HOSTS: upstream.host });
-    if (only !== "memory") await speed(site, upstream);
-    if (only !== "speed") await memory(site, upstream);
+    for (const [name, measure] of Object.entries({ speed, memory })) {
+      if (!wants(name)) continue;
+      await using site = await start();
+      await measure(site, upstream);
+    }
+    if (wants("caps")) await caps(start, upstream, runtime === "workerd" ? WORKER : SERVER);
   } finally {
     await upstream.stop();
   }
