@@ -86,14 +86,24 @@ function residentMegabytes(pid, field) {
   return Math.round((new RegExp(`${field}:\\s*(\\d+)`).exec(status)[1] * 1024) / 1e6);
 }
 
+function cpuMilliseconds(pid) {
+  const [user, system] = readFileSync(`/proc/${pid}/stat`, "utf8").split(" ").slice(13);
+  return 10 * (Number(user) + Number(system));
+}
+
 /** Runs the work, and gives how long it took and how the gateway's process grew. */
 async function watched(site, work) {
   const pid = site.child?.pid ?? Number(await Bun.$`pgrep -P ${process.pid} workerd`.text());
   // Resets the peak.
   writeFileSync(`/proc/${pid}/clear_refs`, "5");
-  const before = residentMegabytes(pid, "VmRSS");
+  const [before, spent] = [residentMegabytes(pid, "VmRSS"), cpuMilliseconds(pid)];
   const ms = Math.round(await timed(work));
-  return { ms, "resident before, MB": before, "peak, MB": residentMegabytes(pid, "VmHWM") };
+  return {
+    ms,
+    "CPU, ms": cpuMilliseconds(pid) - spent,
+    "resident before, MB": before,
+    "peak, MB": residentMegabytes(pid, "VmHWM"),
+  };
 }
 
 async function memory(site, upstream) {
@@ -138,7 +148,10 @@ async function caps(start, upstream, { objectBytes, inflatedBytes, packBytes, ob
   for (const [name, entries] of Object.entries(packs)) {
     await using site = await start();
     const desk = await openDesk(site, upstream);
-    const body = plainPush([{ ref: "refs/heads/agent/x", old: null, new: base.id }], pack(entries()));
+    const body = plainPush(
+      [{ ref: "refs/heads/agent/x", old: null, new: base.id }],
+      pack(entries()),
+    );
     let code = "";
     const figures = await watched(site, async () => {
       ({ code } = await (await desk.post(body)).json());
