@@ -3,6 +3,17 @@ import { BAND } from "./pkt-line.ts";
 
 /** A packet's length, and the byte that may name its band. */
 const HEAD = 5;
+const CHUNK_BYTES = 128 * 1024;
+
+/** Left to itself workerd reads 4 KiB at a time. Only a byte stream can be handed a buffer. */
+function readerOf(body: ReadableStream<Uint8Array>) {
+  try {
+    const reader = body.getReader({ mode: "byob" });
+    return { read: () => reader.read(new Uint8Array(CHUNK_BYTES)), cancel: () => reader.cancel() };
+  } catch {
+    return body.getReader();
+  }
+}
 
 /**
  * Upstream's answer, with each of `secrets` starred out of every packet of text. The pack's own
@@ -13,7 +24,7 @@ export function blankSecrets(
   secrets: string[],
 ): ReadableStream<Uint8Array> {
   if (secrets.length === 0) return body;
-  const reader = body.getReader();
+  const reader = readerOf(body);
   /** The start of a packet that cannot be judged yet. */
   let kept: Buffer = Buffer.alloc(0);
   /** How many bytes of a pack come next. */
@@ -54,8 +65,8 @@ export function blankSecrets(
   return new ReadableStream({
     async pull(controller) {
       for (;;) {
-        const { value } = await reader.read();
-        if (!value) return controller.close();
+        const { done, value } = await reader.read();
+        if (done) return controller.close();
         const chunk = Buffer.from(value.buffer, value.byteOffset, value.length);
         const bytes = kept.length > 0 ? Buffer.concat([kept, chunk]) : chunk;
         const ready = scan(bytes);

@@ -37,7 +37,7 @@ export const WORKER_LIMITS: GitLimits = {
   ...SERVER_LIMITS,
   packBytes: 8 * MIB,
   drainBytes: 100 * MIB,
-  objects: 25_000,
+  objects: 5000,
   inflatedBytes: 24 * MIB,
   objectBytes: 8 * MIB,
   upstreamRequests: 40,

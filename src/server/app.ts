@@ -62,7 +62,7 @@ export function createApp(gateway: Gateway, options: ServerOptions): App {
   mountApi(app, gateway, options, metrics);
   mountConsole(app, gateway, options.signIn);
   mountSlack(app, gateway);
-  mountBroker(app, gateway, options);
+  mountBroker(app, gateway, options, metrics);
 
   app.notFound((context) =>
     refuse(context, isForConsole(context) ? noSuchPage() : noSuchRoute(context.req)),

@@ -1,7 +1,17 @@
 /** `npm run bench [-- NAME ARGS]`. docs/benchmark.md has the method and the figures. */
 import { removeScratch } from "../support/scratch.ts";
 
-const BENCHMARKS = ["evaluate", "gate", "cage", "slack", "edge", "hook", "mcp", "console", "broker"];
+const BENCHMARKS = [
+  "evaluate",
+  "gate",
+  "cage",
+  "slack",
+  "edge",
+  "hook",
+  "mcp",
+  "console",
+  "broker",
+];
 
 const [name = "evaluate", ...args] = process.argv.slice(2);
 try {

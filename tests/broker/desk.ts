@@ -3,6 +3,7 @@ import { Hono } from "hono";
 import { writePush } from "../../src/git/index.ts";
 import { SERVER } from "../../src/server/broker/limits.ts";
 import { mountBroker } from "../../src/server/broker/mount.ts";
+import { Metrics } from "../../src/server/metrics.ts";
 import { commit, pushOf } from "../git/builders.ts";
 import { startGateway } from "../support/gateway.ts";
 import { GIT_ENV, git, tryGit } from "../support/git-upstream.ts";
@@ -33,7 +34,10 @@ export async function startBroker(hosts: string[]) {
   /** Another broker for the same tenants, with other limits. */
   function limited(limits) {
     const app = new Hono();
-    mountBroker(app, site.gateway, { logError: console.error }, { ...SERVER, ...limits });
+    mountBroker(app, site.gateway, { logError: console.error }, new Metrics(), {
+      ...SERVER,
+      ...limits,
+    });
     return listen(app);
   }
   return { ...site, url: server.url.origin, limited, stop: () => server.stop(true) };

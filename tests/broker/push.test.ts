@@ -57,6 +57,7 @@ test("one denied ref stops all, in either order, even in observe mode", async ()
   expect((await desk.push("HEAD~:refs/heads/other")).stderr).toContain(
     "refs/heads/other is guarded",
   );
+  expect(await (await site.operator.metrics()).text()).toContain('code="RULE_REQUIRED"} 1');
   expect(desk.forwarded()).toBe(0);
 });
 

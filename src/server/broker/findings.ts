@@ -114,7 +114,8 @@ export async function describePush(
     add(`Diff of ${ref}`, text.replace(/\n$/, "").split("\n"), (share * 3) / 4, "diff");
   }
   const notes = [
-    !isWhole && "INCOMPLETE: part of this push is not shown. Look at it in git before approving.",
+    !isWhole &&
+      "INCOMPLETE: part of this push is not shown. Ask for it on a branch before approving.",
     shown.length < gaining.length && `Only the first ${SHOWN.refs} refs are shown in detail.`,
     pushOptions > 0 && `It carries ${count(pushOptions, "push option")}, which upstream acts on.`,
   ].filter((note) => note !== false);

@@ -1,7 +1,6 @@
 /** Keeps a push open while people decide, or says how to use their approval later. */
 import { presentApproval, readStatus } from "../../gateway/approvals.ts";
 import { FindingsNeeded } from "../../gateway/ask.ts";
-import { evaluate } from "../../gateway/evaluate.ts";
 import { openRepository } from "../../gateway/repositories.ts";
 import type { Push } from "../../git/index.ts";
 import { sleep } from "../../store/database.ts";
@@ -97,7 +96,7 @@ export async function hold(
     throw refusal("APPROVAL_SUPERSEDED", 409, `The upstream has changed. ${PUSH_AGAIN}`);
   }
   checkOptions(current, push);
-  const second = await evaluate(call, action, { parts }).catch(async (error) => {
+  const second = await visit.decide(action, { parts }).catch(async (error) => {
     throw error instanceof FindingsNeeded ? closed(await readApproval(visit, asked.id)) : error;
   });
   if (second.effective_verdict === "permit") return [current, second];

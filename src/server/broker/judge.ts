@@ -1,6 +1,5 @@
 /** Puts a push to the tenant's rules, as the broker sees it and not as its sender describes it. */
 import { FindingsNeeded } from "../../gateway/ask.ts";
-import { evaluate } from "../../gateway/evaluate.ts";
 import { readPolicy } from "../../gateway/policy.ts";
 import {
   inspectPush,
@@ -67,10 +66,10 @@ export async function judgePush(visit: Visit, push: Push): Promise<Judged> {
   });
 
   // The diff costs a fetch, so it is made only once an approval is about to be opened.
-  const answer = await evaluate(call, action, { parts }).catch(async (error) => {
+  const answer = await visit.decide(action, { parts }).catch(async (error) => {
     if (!(error instanceof FindingsNeeded)) throw error;
     const findings = await describePush({ ...inspection, refs }, action, options.length);
-    return evaluate(call, action, { parts, findings });
+    return visit.decide(action, { parts, findings });
   });
   if (answer.effective_verdict === "permit" || answer.approval) {
     return { updates, action, parts, answer };

@@ -1,6 +1,7 @@
 /** The git broker: git's smart HTTP protocol at /git/OWNER/NAME.git, for agents' keys. */
 import { Buffer } from "node:buffer";
 import * as v from "valibot";
+import { evaluate } from "../../gateway/evaluate.ts";
 import type { Gateway } from "../../gateway/gateway.ts";
 import { openRepository } from "../../gateway/repositories.ts";
 import { ApiError } from "../../wire/api-error.ts";
@@ -8,6 +9,7 @@ import { messageOf } from "../../wire/errors.ts";
 import { RepositoryName } from "../../wire/repositories.ts";
 import { isoTime } from "../../wire/time.ts";
 import type { App, RequestContext } from "../context.ts";
+import type { Metrics } from "../metrics.ts";
 import type { ServerOptions } from "../options.ts";
 import { type BrokerLimits, limitsOfRuntime } from "./limits.ts";
 import { servePush } from "./push.ts";
@@ -50,6 +52,7 @@ export function mountBroker(
   app: App,
   gateway: Gateway,
   options: ServerOptions,
+  metrics: Metrics,
   limits: BrokerLimits = limitsOfRuntime(),
 ): void {
   const room = new Room(limits);
@@ -77,7 +80,12 @@ export function mountBroker(
           throw new ApiError("FORBIDDEN", message);
         }
         const agentId = caller.agent_id;
-        return await serve({ request, call, agentId, repository, room, explain }, context);
+        const decide: Visit["decide"] = async (action, inspection) => {
+          const answer = await evaluate(call, action, inspection);
+          metrics.countDecision(answer);
+          return answer;
+        };
+        return await serve({ request, call, agentId, repository, room, decide, explain }, context);
       } catch (error) {
         return refuseOverHttp(explain(error), request.method === "GET");
       }

@@ -66,6 +66,7 @@ async function carryOut(
       ? [arrival, judged.answer]
       : await hold(arrival, push, judged, terminal, leases);
 
+  checkPresent();
   // From here on the permit, and any approval behind it, is spent whatever upstream does.
   await redeem(call, { ...judged.action, evaluation_id });
   const report = await forward(visit, push);

@@ -1,5 +1,5 @@
 import type { Call } from "../../gateway/change.ts";
-import { evaluate } from "../../gateway/evaluate.ts";
+import type { Inspection } from "../../gateway/evaluate.ts";
 import type { OpenRepository } from "../../gateway/repositories.ts";
 import type { Action, Answer } from "../../wire/decisions.ts";
 import { gitScope } from "../../wire/repositories.ts";
@@ -13,6 +13,7 @@ export interface Visit {
   agentId: string;
   repository: OpenRepository;
   room: Room;
+  decide(action: Action, inspection: Inspection): Promise<Answer>;
   /** Makes what was thrown fit to show, and notes it in the log. */
   explain(thrown: unknown): Grounds;
 }
@@ -55,7 +56,7 @@ export function denial(answer: Answer, more: string[], reasonFor?: Grounds["reas
 export async function permitRead(visit: Visit): Promise<Permit> {
   const action = actionOf(visit, "read");
   const parts = [{ repository: visit.repository.repository }];
-  const answer = await evaluate(visit.call, action, { parts, asksNobody: true });
+  const answer = await visit.decide(action, { parts, asksNobody: true });
   const { evaluation_id, effective_verdict, code } = answer;
   if (effective_verdict === "permit") return { evaluation_id, action };
   const advice = "A read cannot wait for approval. Give that rule the action git.push.";
