@@ -31,6 +31,7 @@ async function discardUnread({ body, bodyUsed }: Request): Promise<void> {
 
 /** Only the main object stores anything or has an alarm. A tenant's own object is a cache. */
 export class GatewayObject extends DurableObject<Bindings> {
+  readonly #isMain = this.ctx.id.equals(this.env.GATEWAY.idFromName(MAIN));
   #opened: Promise<Opened> | undefined;
   #isIntroduced = false;
 
@@ -44,8 +45,7 @@ export class GatewayObject extends DurableObject<Bindings> {
   }
 
   #main(): GatewayObject {
-    const { GATEWAY } = this.env;
-    return this.ctx.id.equals(GATEWAY.idFromName(MAIN)) ? this : GATEWAY.getByName(MAIN);
+    return this.#isMain ? this : this.env.GATEWAY.getByName(MAIN);
   }
 
   async fetch(request: Request): Promise<Response> {
@@ -56,7 +56,7 @@ export class GatewayObject extends DurableObject<Bindings> {
 
   async #serve(request: Request): Promise<Response> {
     const { gateway, app, options } = await this.#open();
-    const isOperator = this.#main() === this && hasOperatorToken(request, options);
+    const isOperator = this.#isMain && hasOperatorToken(request, options);
     if (!this.#isIntroduced || isOperator) {
       const origin = await this.#main().introduce(new URL(request.url).origin, isOperator);
       gateway.url = options.publicUrl ?? origin;
