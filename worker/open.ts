@@ -6,6 +6,7 @@ import type { App } from "../src/server/context.ts";
 import {
   badSetting,
   type Environment,
+  type LogLine,
   readOptions,
   type ServerOptions,
 } from "../src/server/options.ts";
@@ -13,12 +14,15 @@ import type { Database } from "../src/store/database.ts";
 import { durableObjectSqlite, type ObjectStorage } from "../src/store/drivers/durable-object.ts";
 import { libsqlServer } from "../src/store/drivers/libsql.ts";
 import { GatehouseError, messageOf } from "../src/wire/errors.ts";
+import { isoTime } from "../src/wire/time.ts";
 
 export interface Opened {
   gateway: Gateway;
   app: App;
   options: ServerOptions;
 }
+
+const log = (line: LogLine): void => console.log(JSON.stringify(line));
 
 function databaseOf(environment: Environment, storage: ObjectStorage): Database {
   const [url, token] = [environment.LIBSQL_URL?.trim(), environment.LIBSQL_AUTH_TOKEN?.trim()];
@@ -36,7 +40,7 @@ export async function open(
 ): Promise<Opened> {
   const secret = environment.GATEHOUSE_SECRET?.trim();
   if (!secret) throw badSetting("Set the master secret: npx wrangler secret put GATEHOUSE_SECRET");
-  const options = readOptions(environment, false, console.log);
+  const options = readOptions(environment, false, log);
   const { allowedHosts, nextSecret, publicUrl: url = "" } = options;
   const database = databaseOf(environment, storage);
   const gateway = await openGateway({ database, secret, nextSecret, url, allowedHosts, wake });
@@ -44,7 +48,8 @@ export async function open(
 }
 
 export function logFailure(error: unknown): void {
-  console.error({ error: messageOf((error instanceof GatehouseError && error.cause) || error) });
+  const cause = (error instanceof GatehouseError && error.cause) || error;
+  log({ time: isoTime(Date.now()), error: messageOf(cause) });
 }
 
 /** The answer when the app gave none. */
