@@ -8,7 +8,7 @@ export const MAIN = "gateway";
 export type Claim = { hint: string } & ({ tenantId: string } | { apiKey: string });
 
 const TENANT_PATH = /^\/(?:console|slack)\/([0-9a-f-]{28}([0-9a-f]{8}))(?:\/|$)/;
-const API_KEY = /(?:^|:)(aps_live_([0-9a-f]{8})[0-9a-f]{56})$/;
+const API_KEY = /(?:^|:)(aps_live_([0-9a-f]{8})[0-9a-f]{56}):?$/;
 
 function credentialsOf({ headers }: Request): string {
   const [, basic, text = ""] =

@@ -87,7 +87,7 @@ describe("with a libSQL server", () => {
       expect((await refusal(clientOf(worker, key).evaluate(READ))).code).toBe("API_KEY_INVALID");
       await fetch(`${worker.url}/console/${crypto.randomUUID()}/approvals`, { redirect: "manual" });
       await fetch(`${worker.url}/slack/${crypto.randomUUID()}/interactions`, { method: "POST" });
-      await fetch(`${worker.url}/git/r/info/refs`, {
+      await fetch(`${worker.url}/git/acme/app.git/info/refs`, {
         headers: { authorization: `Basic ${btoa(`:${key}`)}` },
       });
     });
@@ -99,7 +99,10 @@ describe("with a libSQL server", () => {
     ["Slack", ({ tenant_id }) => [`/slack/${tenant_id}/interactions`]],
     [
       "git",
-      ({ api_key }) => ["/git/r/info/refs", { authorization: `Basic ${btoa(`git:${api_key}`)}` }],
+      ({ api_key }) => [
+        "/git/acme/app.git/info/refs",
+        { authorization: `Basic ${btoa(`git:${api_key}`)}` },
+      ],
     ],
   ])("a request from %s reaches its tenant's object", async (_, request) => {
     const email = `${hex(8)}@example.com`;

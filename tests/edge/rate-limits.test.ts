@@ -95,6 +95,15 @@ test("wrong sign-in links get 429, and keep nobody from the sign-in page or a re
   expect((await person.signIn(admin)).status).toBe(200);
 });
 
+test("git's wrong keys get 429, and its first request still gets the challenge", async () => {
+  const { from } = await setUp();
+  const refs = async (headers = {}) =>
+    (await from().fetch("/git/acme/app.git/info/refs?service=git-upload-pack", { headers })).status;
+  const wrong = { authorization: `Basic ${btoa(`agent:${INVENTED}`)}` };
+  const seen = [await refs(wrong), await refs(wrong), await refs(wrong), await refs()];
+  expect(seen).toEqual([401, 401, 429, 401]);
+});
+
 test("a forwarding header counts only if the operator names it, and only its last address", async () => {
   const fail = (site, header) =>
     clientOf(site.from("127.0.0.1", { "x-forwarded-for": header }), INVENTED).whoami();

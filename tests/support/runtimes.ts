@@ -18,14 +18,15 @@ export const onBun = (env = {}, home = scratch()) => serve({ home, env: { ...SEC
 export const onExecutable = async (env = {}) =>
   serve({ program: [await executable()], env: { ...SECRETS, ...env } });
 
-/** With the permissions that docs/deploy.md gives. */
+/** With the flags that docs/deploy.md gives. */
 export function onDeno(env = {}) {
   const home = scratch();
+  const flags = ["--unstable-no-legacy-abort", "--allow-net", "--allow-env"];
   const file = env.LIBSQL_URL
     ? []
     : ["--allow-read", `--allow-write=${home}`, "--allow-ffi", "--allow-sys"];
   return serve({
-    program: [denoProgram(), "run", "--no-prompt", "--allow-net", "--allow-env", ...file],
+    program: [denoProgram(), "run", "--no-prompt", ...flags, ...file],
     args: [join(ROOT, "worker/deno.ts")],
     home,
     env: { ...SECRETS, DENO_DIR: scratch(), DENO_NO_UPDATE_CHECK: "1", ...env },
