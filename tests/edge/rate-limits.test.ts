@@ -56,6 +56,14 @@ test("the verifier answers 429 past its limit, until the time that Retry-After g
   expect((await verify()).status).toBe(200);
 });
 
+test("the console's public page draws on the verifier's allowance", async () => {
+  const { from } = await setUp();
+  const paste = () => visitor(from()).post("/console/verify", { receipt: "a.b.c" });
+  await clientOf(from()).verify({ receipt: "a.b.c" });
+  expect((await paste()).status).not.toBe(429);
+  expect(await paste()).toMatchObject({ status: 429, text: expect.stringContaining("2 a minute") });
+});
+
 test("signup is limited, but not with the operator token", async () => {
   const { from } = await setUp();
   expect(await statuses(3, () => signup(clientOf(from())))).toEqual(["ok", "ok", 429]);
