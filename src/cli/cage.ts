@@ -33,6 +33,7 @@ async function run(words: string[], options: WrapOptions): Promise<void> {
   tell(summaryLines(report));
   if (options.json) printJson(report);
   process.exitCode = report.exit_code;
+  if (process.env.GATEHOUSE_URL) await (await import("./cage-anchor.ts")).anchorReport(report);
 }
 
 /** Commander would take the first word after `--` for a subcommand, so it never sees those words. */

@@ -60,6 +60,10 @@ async function suggest(upstream: Connect, options: Options): Promise<void> {
 }
 
 async function listen(upstream: Connect, options: Options): Promise<void> {
+  if (options.agent) {
+    const message = "With --listen, each caller's key says who acts. Drop --agent.";
+    throw new GatehouseError("INVALID_REQUEST", message);
+  }
   const keeper = connect(options);
   const { tenant_id: tenantId, role } = await keeper.whoami();
   if (role !== "gate" && role !== "admin") {

@@ -1,10 +1,11 @@
 /** The library as its users get it: built, imported by name, and run on each runtime. */
 import { describe, expect, test } from "bun:test";
-import { cpSync, existsSync, mkdirSync, readFileSync, writeFileSync } from "node:fs";
+import { cpSync, existsSync, mkdirSync, readFileSync, symlinkSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { Miniflare } from "miniflare";
 import * as gate from "../../src/gate/index.ts";
 import { scratch } from "../support/scratch.ts";
+import { gatehouse, serve } from "../support/serve.ts";
 import { attestation, transaction } from "./records.ts";
 import { exercise } from "./scenario.js";
 import { hash, privateKey, publicKey } from "./support.ts";
@@ -21,6 +22,7 @@ for (const path of ["package.json", "src", "node_modules/valibot"]) {
 }
 output(...tsc, "--project", join(root, "tsconfig.lib.json"), "--outDir", join(installed, "lib"));
 
+symlinkSync(join(root, "node_modules/hono"), join(project, "node_modules/hono"));
 write("package.json", '{"type":"module"}');
 for (const name of ["scenario.js", "typed.ts"])
   cpSync(join(import.meta.dir, name), join(project, name));
@@ -32,7 +34,22 @@ write(
 );
 
 function output(...command) {
+  return outputWith({}, ...command);
+}
+
+async function refundsGateway() {
+  const gateway = await serve();
+  const [GATEHOUSE_API_KEY] = /aps_live_\w+/.exec(gateway.output.stdout);
+  const env = { GATEHOUSE_URL: gateway.url, GATEHOUSE_API_KEY };
+  const cwd = join(root, "docs/examples");
+  const setup = readFileSync(join(cwd, "refunds.yaml"), "utf8").matchAll(/^# +gatehouse (.*)$/gm);
+  for (const [, line] of setup) await gatehouse(line.split(" "), { env, cwd });
+  return { ...gateway, env };
+}
+
+function outputWith(settings, ...command) {
   const env = {
+    ...settings,
     PATH: process.env.PATH,
     ATRIB_PRIVATE_KEY: Buffer.from(privateKey).toString("hex"),
     DENO_DIR: join(project, "deno"),
@@ -103,10 +120,11 @@ describe("each example in docs/library.md prints what its comments say", () => {
 
   const manual = readFileSync(join(root, "docs/library.md"), "utf8");
   const examples = [...manual.matchAll(/```js\n(.*?)```/gs)].map(([, code]) => code);
-  test("there are five", () => expect(examples).toHaveLength(5));
-  test.each(examples)("example %#", (code) => {
+  test("there are seven", () => expect(examples).toHaveLength(7));
+  test.each(examples)("example %#", async (code) => {
     write("example.js", code);
+    await using gateway = code.includes("GATEHOUSE_URL") ? await refundsGateway() : null;
     const printed = [...code.matchAll(/^console\.log.*; \/\/ (.*)$/gm)].map(([, line]) => line);
-    expect(output("node", "example.js")).toBe(printed.join("\n"));
+    expect(outputWith(gateway?.env, "node", "example.js")).toBe(printed.join("\n"));
   });
 });

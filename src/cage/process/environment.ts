@@ -15,7 +15,7 @@ export function commandEnvironment(
   { hideSecrets, passEnv }: { hideSecrets: boolean; passEnv: string[] },
 ): Environment {
   const kept = Object.entries(own).filter(([name, value = ""]) => {
-    if (name.startsWith("GATEHOUSE_")) return PUBLIC.has(name);
+    if (name.startsWith("GATEHOUSE_") || name === "ATRIB_PRIVATE_KEY") return PUBLIC.has(name);
     return !hideSecrets || passEnv.includes(name) || !isCredentialVariable(name, value);
   });
   return {
