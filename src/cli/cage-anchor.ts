@@ -20,8 +20,8 @@ export async function anchorReport(report: Report): Promise<void> {
     const answer = await client.anchor({ subject: "cage.report", digest });
     const text = `${JSON.stringify(answer)}\n`;
     bestEffort(() => writeFileSync(join(directory, "anchor.json"), text, { mode: 0o600 }));
-    tell([`anchored ${join(directory, "report.json")} as entry ${answer.seq} of the ledger`]);
+    tell([`cage: anchored ${join(directory, "report.json")} as entry ${answer.seq} of the ledger`]);
   } catch (error) {
-    tell([`the report was not anchored in the ledger. ${messageOf(error)}`]);
+    tell([`cage: the report was not anchored in the ledger. ${messageOf(error)}`]);
   }
 }

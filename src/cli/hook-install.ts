@@ -6,6 +6,7 @@ import { physical } from "../agents/hooks/files.ts";
 import type { HostName } from "../agents/hooks/hosts.ts";
 import { LAYOUTS, mergeSettings, readSettings, type Wanted } from "../agents/hooks/settings.ts";
 import { createClient } from "../client/index.ts";
+import { parseJson } from "../wire/json.ts";
 import { LIMITS } from "../wire/limits.ts";
 import { DEFAULT_WAIT, GRACE_SECONDS, type HookOptions } from "./hook-run.ts";
 import { print } from "./output.ts";
@@ -76,6 +77,7 @@ export async function install(hosts: HostName[], options: Options): Promise<void
   })) {
     print([
       `${isChanged ? "Added the hook to" : "The hook is already in"} ${file}`,
+      host !== "gemini" && !parseJson(after) && "  That file has comments or a trailing comma. Remove them, or the agent may ignore it.",
       host === "codex" && "  Codex skips a hook until you trust it: run /hooks there.",
       readSettings(after, file).disableAllHooks === true &&
         "  It will not run: that file sets disableAllHooks.",

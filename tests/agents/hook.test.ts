@@ -190,6 +190,13 @@ describe("install", () => {
     expect(fs.existsSync(join(cwd, ".codex"))).toBe(false);
   });
 
+  test("says when a host may not read the file", async () => {
+    const cwd = project();
+    await Bun.write(join(cwd, ".claude/settings.json"), '{"disableAllHooks": true,}');
+    const { stdout } = await gatehouse(["hook", "install", "claude-code"], { program, cwd });
+    expect(stdout).toMatch(/trailing comma.*\n.*disableAllHooks/);
+  });
+
   test("--user writes under the home directory", async () => {
     const HOME = scratch();
     await gatehouse(["hook", "install", "cursor", "--user"], { program, env: { HOME } });

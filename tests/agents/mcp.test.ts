@@ -66,7 +66,7 @@ test.concurrent.each(PAIRS)(
     const file = join(scratch(), "log");
     await using mcp = await open(generation, front, UPSTREAMS[back], tenant);
 
-    expect((await mcp.client.listTools()).tools).toHaveLength(7);
+    expect((await mcp.client.listTools()).tools).toHaveLength(8);
     expect(await mcp.call("echo", { word: "héllo" })).toEqual({ text: "héllo", isError: false });
     expect(await mcp.call("fail")).toEqual({ text: "out of stock", isError: true });
     const refused = await mcp.call("secret");
@@ -166,7 +166,7 @@ describe("a call", () => {
   test("is refused while the gateway is down, and all else still works", async () => {
     const env = { GATEHOUSE_URL: await closedUrl(), GATEHOUSE_API_KEY: "key" };
     await using mcp = await open("sessions", "stdio", UPSTREAMS.stdio, { env });
-    expect((await mcp.client.listTools()).tools).toHaveLength(7);
+    expect((await mcp.client.listTools()).tools).toHaveLength(8);
     const { text, isError } = await mcp.call("echo", { word: "hi" });
     expect([isError, text]).toEqual([true, expect.stringContaining("Could not reach the gateway")]);
   });
@@ -277,6 +277,17 @@ describe("--listen", async () => {
     expect([answer.status, JSON.parse(answer.text).error.code]).toEqual([400, -32020]);
   });
 
+  test("carries a stateless subscription", async () => {
+    await using mcp = await connect("stateless", { url: proxy.url, key: tenant.agentKey });
+    const changes = [];
+    mcp.client.setNotificationHandler("notifications/tools/list_changed", (note) => changes.push(note));
+    const subscription = await mcp.client.listen({ toolsListChanged: true });
+    await mcp.call("restock");
+    await until(() => changes.length > 0, "the notification");
+    await subscription.close();
+    expect(changes).toHaveLength(1);
+  });
+
   test("keeps apart stateless clients that share a key and choose the same ids", async () => {
     const words = ["one", "two", "three"];
     const echoes = words.map(async (word) => {
@@ -288,10 +299,11 @@ describe("--listen", async () => {
 });
 
 describe("the command", () => {
-  test.concurrent.each(Object.keys(UPSTREAMS))(
+  const servers = { ...UPSTREAMS, "stdio, stateless only": [...UPSTREAMS.stdio, "reject"] };
+  test.concurrent.each(Object.keys(servers))(
     "suggests rules for a server on %s, with no gateway",
     async (back) => {
-      const args = ["mcp", "--name", "shop", "--suggest", ...UPSTREAMS[back]];
+      const args = ["mcp", "--name", "shop", "--suggest", ...servers[back]];
       const { stdout } = await gatehouse(args, { env: { GATEHOUSE_UPSTREAM_TOKEN: TOKEN } });
       expect(stdout).toContain("gatehouse delegate owner assistant --scope mcp:shop");
       expect(Bun.YAML.parse(stdout).rules.slice(0, 2)).toEqual([

@@ -15,6 +15,10 @@ export function createServer() {
   );
   server.registerTool("fail", takes({}), () => text("out of stock", true));
   server.registerTool("secret", takes({}), () => text("never"));
+  server.registerTool("restock", takes({}), () => {
+    server.sendToolListChanged();
+    return text("restocked");
+  });
   server.registerTool("environment", takes({}), () => text(JSON.stringify(process.env)));
   server.registerTool("append", takes({ file: { type: "string" } }), ({ file }) => {
     appendFileSync(file, "ran\n");
@@ -40,4 +44,4 @@ export function createServer() {
   return server;
 }
 
-if (import.meta.main) serveStdio(createServer);
+if (import.meta.main) serveStdio(createServer, { legacy: process.argv[2] ?? "serve" });
