@@ -77,7 +77,9 @@ export async function install(hosts: HostName[], options: Options): Promise<void
   })) {
     print([
       `${isChanged ? "Added the hook to" : "The hook is already in"} ${file}`,
-      host !== "gemini" && !parseJson(after) && "  That file has comments or a trailing comma. Remove them, or the agent may ignore it.",
+      host !== "gemini" &&
+        !parseJson(after) &&
+        "  That file has comments or a trailing comma. Remove them, or the agent may ignore it.",
       host === "codex" && "  Codex skips a hook until you trust it: run /hooks there.",
       readSettings(after, file).disableAllHooks === true &&
         "  It will not run: that file sets disableAllHooks.",

@@ -280,7 +280,9 @@ describe("--listen", async () => {
   test("carries a stateless subscription", async () => {
     await using mcp = await connect("stateless", { url: proxy.url, key: tenant.agentKey });
     const changes = [];
-    mcp.client.setNotificationHandler("notifications/tools/list_changed", (note) => changes.push(note));
+    mcp.client.setNotificationHandler("notifications/tools/list_changed", (note) =>
+      changes.push(note),
+    );
     const subscription = await mcp.client.listen({ toolsListChanged: true });
     await mcp.call("restock");
     await until(() => changes.length > 0, "the notification");
