@@ -1,9 +1,11 @@
 import type { Command } from "commander";
 import { GatehouseError } from "../wire/errors.ts";
+import { LIMITS } from "../wire/limits.ts";
 import { gitScope, type Repository } from "../wire/repositories.ts";
 import { type Connection, connect, readAll, remote } from "./connect.ts";
 import { whole } from "./flags.ts";
 import { show, table } from "./output.ts";
+import { readText } from "./read-file.ts";
 
 interface Options extends Connection {
   credentialStdin?: boolean;
@@ -23,7 +25,7 @@ function nameOf(repository: string): { owner: string; name: string } {
 async function credentialOf(options: Options): Promise<string | null | undefined> {
   if (!options.credentialStdin) return options.credential ? undefined : null;
   if (process.stdin.isTTY) process.stderr.write("Paste the token, then press Enter and Ctrl-D.\n");
-  return Bun.stdin.text();
+  return readText("-", 2 * LIMITS.credentialLength);
 }
 
 function describeSetUp({ repository, url, upstream, has_credential }: Repository): string[] {

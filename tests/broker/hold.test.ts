@@ -244,3 +244,13 @@ test("what could not be inspected is labelled, and makes a rule on paths ask", a
   expect(findings.sections[2].text).toStartWith("Not inspected: This push is over the limit");
   expect((await desk.push("main:agent/x")).code).toBe(0);
 });
+
+test("a gateway that is stopping ends its holds, and says how to come back", async () => {
+  const [desk, { stopping }, drain] = [await ahead(), site.gateway, new AbortController()];
+  site.gateway.stopping = drain.signal;
+  await using push = await desk.held("origin", "main");
+  site.gateway.stopping = stopping;
+  drain.abort();
+  expect((await push.done()).stderr).toContain(`git push origin ${desk.next}:${MAIN}`);
+  expect(await desk.statusOf(push.id)).toBe("pending");
+});

@@ -1,10 +1,12 @@
 import { afterAll, expect, test } from "bun:test";
+import { runCase } from "../../src/policy/cases.ts";
 import { claimedPart, createMatcher } from "../../src/policy/match.ts";
+import { compilePolicy } from "../../src/policy/rules.ts";
 import { GIT_ENV, startGitUpstream } from "../support/git-upstream.ts";
 import { scratch } from "../support/scratch.ts";
 import { gatehouse } from "../support/serve.ts";
 import { newTenant, refusal } from "../support/tenant.ts";
-import { APP, openDesk, startBroker, TOKEN, WORKFLOW } from "./desk.ts";
+import { APP, openDesk, RULES, startBroker, TOKEN, WORKFLOW } from "./desk.ts";
 
 const upstream = startGitUpstream({ token: TOKEN });
 const site = await startBroker([upstream.host]);
@@ -86,3 +88,16 @@ test.each(["/infra", "!docs", "a\\b", "", "infra, deploy"])(
     expect((await refusal(admin.setPolicy({ rules }))).field).toBe("rules.0.paths");
   },
 );
+
+test("a policy's own tests can name paths, or leave them unknown", () => {
+  const rulebook = compilePolicy({ rules: RULES });
+  const push = {
+    action: "git.push",
+    ref: "refs/heads/agent/x",
+    agent: "a",
+    grantors: [],
+    scope: "s",
+  };
+  const passes = (paths) => runCase(rulebook, { ...push, paths, expect: "allow" }) === null;
+  expect([undefined, ["a.txt"], [WORKFLOW], null].map(passes)).toEqual([true, true, false, false]);
+});
