@@ -88,14 +88,12 @@ export function decide(request: Evaluation, situation: Situation): Decision {
   const isHighRisk = violations.highRisk(scopes);
 
   const bar = violations.posture(agent, scopes) ?? (isRuled ? null : isHighRisk);
+  const guarded = isRuled ? [] : violations.guardedAction(action, ruling.uncovered);
+  // No evidence would help a guarded action, so asking for some would mislead.
+  const unfresh = isRuled || guarded[0] ? [] : violations.staleness(stale, freshness);
   const found: Violation[] = bar
     ? [bar]
-    : [
-        ...(isRuled ? [] : violations.staleness(stale, freshness)),
-        ...authority.violations,
-        ...(isRuled ? [] : violations.guardedAction(action, ruling.uncovered)),
-        ...violations.ofRules(ruling, priced),
-      ];
+    : [...unfresh, ...authority.violations, ...guarded, ...violations.ofRules(ruling, priced)];
   if (found.length === 0) found.push(...violations.agentType(agent, scopes));
 
   // No mode relaxes the broker, nor a guard that only an approval lifts.

@@ -257,3 +257,9 @@ test("a rule that looks safer than it is draws a warning", async () => {
     /counts local reviewers.*\nAgent "a" holds a delegation with no human/,
   );
 });
+
+test("a guarded action's denial asks for a rule, and not for evidence", async () => {
+  expect((await (await ruled([])).evaluate(TOOL)).violations).toEqual([
+    'Action "tool:shell" is guarded: it needs an allow rule or an approval',
+  ]);
+});
