@@ -194,7 +194,17 @@ export class Writer {
     // Time for the waiting writer to reload and commit, or for the callers just answered to rejoin.
     const roundTrip = Date.now() - started;
     if (waiting.length > 0) await sleep(3 * roundTrip + 1);
-    else if (roundTrip >= 10) await sleep(roundTrip / 10);
+    else if (roundTrip >= 10) await this.#awaitRejoining(jobs.length, roundTrip);
+  }
+
+  /** A caller that just misses a commit waits for two. So pause while they keep coming back. */
+  async #awaitRejoining(answered: number, roundTrip: number): Promise<void> {
+    const expected = this.#queue.length + answered;
+    for (let pauses = 0; pauses < 5; pauses++) {
+      const before = this.#queue.length;
+      await sleep(roundTrip / 10);
+      if (this.#queue.length === before || this.#queue.length >= expected) return;
+    }
   }
 }
 
