@@ -8,6 +8,7 @@ import { LAYOUTS, mergeSettings, readSettings, type Wanted } from "../agents/hoo
 import { createClient } from "../client/index.ts";
 import { parseJson } from "../wire/json.ts";
 import { LIMITS } from "../wire/limits.ts";
+import { shellWord } from "../wire/text.ts";
 import { DEFAULT_WAIT, GRACE_SECONDS, type HookOptions } from "./hook-run.ts";
 import { print } from "./output.ts";
 import { readText } from "./read-file.ts";
@@ -20,10 +21,6 @@ const MOVED_BY: Partial<Record<HostName, string>> = {
   "claude-code": "CLAUDE_CONFIG_DIR",
   codex: "CODEX_HOME",
 };
-
-function quoted(word: string): string {
-  return /^[\w:/.=-]+$/.test(word) ? word : `'${word.replaceAll("'", "'\\''")}'`;
-}
 
 function projectRoot(): string {
   for (let directory = process.cwd(); directory !== "/"; directory = dirname(directory)) {
@@ -41,7 +38,7 @@ function fileOf(host: HostName, { user }: Options): string {
 
 /** Every file is read and merged before any is saved, so that a fault in one changes none. */
 async function change(hosts: HostName[], options: Options, hook?: Wanted["hook"]) {
-  const program = selfCommand().map(quoted).join(" ");
+  const program = selfCommand().map(shellWord).join(" ");
   const plans = await Promise.all(
     [...new Set(hosts)].map(async (host) => {
       const file = fileOf(host, options);
@@ -67,7 +64,7 @@ export async function install(hosts: HostName[], options: Options): Promise<void
   if (url !== undefined) createClient({ url });
   const valued = Object.entries({ url, agent, wait }).filter(([, value]) => value !== undefined);
   const flags =
-    valued.map(([name, value]) => ` --${name} ${quoted(String(value))}`).join("") +
+    valued.map(([name, value]) => ` --${name} ${shellWord(String(value))}`).join("") +
     (offline ? " --offline" : "");
   // The hook's own deadline must come first, since a host that gives up runs the tool.
   const timeoutSeconds = (wait ?? DEFAULT_WAIT) + 3 * GRACE_SECONDS;

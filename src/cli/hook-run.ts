@@ -2,6 +2,7 @@
  * Answers one event of a coding agent. Hosts run a tool when its hook crashes or is late, so every
  * failure here is turned into a denial. It runs before each tool call, and so loads little.
  */
+
 import { writeSync } from "node:fs";
 import { homedir } from "node:os";
 import { join } from "node:path";
@@ -15,6 +16,7 @@ import {
 } from "../agents/hooks/hosts.ts";
 import { messageOf } from "../wire/errors.ts";
 import { LIMITS } from "../wire/limits.ts";
+import { readAtMost } from "../wire/read.ts";
 import { printable } from "../wire/text.ts";
 import { EXIT } from "./exit.ts";
 import { homeDirectory } from "./home.ts";
@@ -31,15 +33,9 @@ export const DEFAULT_WAIT = 45;
 export const GRACE_SECONDS = 5;
 
 async function readInput(): Promise<string> {
-  const chunks: Uint8Array[] = [];
-  let size = 0;
-  for await (const chunk of Bun.stdin.stream()) {
-    size += chunk.length;
-    if (size > LIMITS.hookInputBytes)
-      throw new Error(`The hook's input is over ${LIMITS.hookInputBytes} bytes`);
-    chunks.push(chunk);
-  }
-  return new TextDecoder().decode(Buffer.concat(chunks));
+  const bytes = await readAtMost(Bun.stdin.stream(), LIMITS.hookInputBytes);
+  if (!bytes) throw new Error(`The hook's input is over ${LIMITS.hookInputBytes} bytes`);
+  return new TextDecoder().decode(bytes);
 }
 
 const isAfter = ({ stage }: HookEvent): boolean => stage === "success" || stage === "failure";

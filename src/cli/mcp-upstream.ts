@@ -1,6 +1,7 @@
 /** Which server `gatehouse mcp` fronts. Its credential comes from variables, which `ps` does not show. */
+import { isOwnVariable } from "../agents/environment.ts";
 import { remoteServer } from "../agents/mcp/remote.ts";
-import { type Connect, childProcess, isOwnVariable } from "../agents/mcp/upstream.ts";
+import { type Connect, childProcess } from "../agents/mcp/upstream.ts";
 import { GatehouseError } from "../wire/errors.ts";
 
 type Header = [name: string, variable: string];

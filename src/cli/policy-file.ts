@@ -1,10 +1,12 @@
 /** Reads a policy in YAML or JSON, and places each fault on its line. */
+
 import * as v from "valibot";
 import { type Document, isMap, isNode, LineCounter, parseDocument, visit } from "yaml";
 import { type Finding, findPolicyFaults } from "../policy/check.ts";
 import { GatehouseError, messageOf } from "../wire/errors.ts";
 import { findJsonFault, isObject } from "../wire/json.ts";
 import { LIMITS } from "../wire/limits.ts";
+import { findPasted } from "../wire/pasted.ts";
 import { Case, PolicyFile } from "../wire/policy-file.ts";
 import { type Policy, Rule } from "../wire/rules.ts";
 import { EXIT } from "./exit.ts";
@@ -44,7 +46,8 @@ function findingOf({ path = [] as never, message }: v.BaseIssue<unknown>): Findi
 export function parsePolicy(text: string, file: string): ReadPolicy {
   const lineCounter = new LineCounter();
   // The parser would let a comment run on past a lone carriage return.
-  const document = parseDocument(text.replace(/\r\n?/g, "\n"), {
+  const source = text.replace(/\r\n?/g, "\n");
+  const document = parseDocument(source, {
     lineCounter,
     merge: true,
     prettyErrors: false,
@@ -58,9 +61,9 @@ export function parsePolicy(text: string, file: string): ReadPolicy {
   const [unreadable] = [...document.errors, ...document.warnings];
   if (unreadable) {
     const needsQuotes = /ALIAS|TAG|SCALAR_START|BLOCK_AS_IMPLICIT/.test(unreadable.code);
-    refuse([
-      `${at(unreadable.pos[0])}: ${unreadable.message}${needsQuotes ? `. ${QUOTE_IT}` : ""}`,
-    ]);
+    const [offset] = unreadable.pos;
+    const cause = findPasted(source, offset) ?? unreadable.message;
+    refuse([`${at(offset)}: ${cause}${needsQuotes ? `. ${QUOTE_IT}` : ""}`]);
   }
   visit(document, {
     // So is the `! ` of `! has(args.x)`, with no warning.

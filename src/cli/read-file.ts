@@ -1,5 +1,6 @@
 import { createReadStream } from "node:fs";
 import { GatehouseError } from "../wire/errors.ts";
+import { readAtMost } from "../wire/read.ts";
 
 const CAUSES: Record<string, string> = {
   ENOENT: "there is no such file",
@@ -22,15 +23,10 @@ export async function* chunksOf(path: string): AsyncGenerator<Uint8Array> {
 
 /** UTF-8 text of at most `limit` bytes, without a byte-order mark. */
 export async function readText(path: string, limit: number): Promise<string> {
-  const chunks: Uint8Array[] = [];
-  let size = 0;
-  for await (const chunk of chunksOf(path)) {
-    size += chunk.length;
-    if (size > limit) throw new GatehouseError("FILE_TOO_LARGE", `${path} is over ${limit} bytes`);
-    chunks.push(chunk);
-  }
+  const bytes = await readAtMost(chunksOf(path), limit);
+  if (!bytes) throw new GatehouseError("FILE_TOO_LARGE", `${path} is over ${limit} bytes`);
   try {
-    return new TextDecoder("utf-8", { fatal: true }).decode(Buffer.concat(chunks));
+    return new TextDecoder("utf-8", { fatal: true }).decode(bytes);
   } catch {
     throw new GatehouseError("FILE_UNREADABLE", `${path} is not UTF-8 text. Save it as UTF-8.`);
   }

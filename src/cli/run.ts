@@ -1,5 +1,6 @@
 import { constants } from "node:os";
 import type { Command } from "commander";
+import { withoutOwnVariables } from "../agents/environment.ts";
 import { obtainPermit, type Pending } from "../client/index.ts";
 import { GatehouseError, messageOf } from "../wire/errors.ts";
 import { printable } from "../wire/text.ts";
@@ -13,17 +14,13 @@ interface Options extends Connection, ActionFlags {
   wait?: number;
 }
 
-const SECRETS = /^(GATEHOUSE_(API_KEY|AGENT_KEY|OPERATOR_TOKEN|.*SECRET)|LIBSQL_AUTH_TOKEN)$/;
-
 /** Standard output is the command's own. */
 function tell({ json }: Options, event: object, text: string): void {
   process.stderr.write(json ? `${JSON.stringify(event)}\n` : `gatehouse: ${printable(text)}\n`);
 }
 
 async function execute(command: string[]): Promise<number> {
-  const env = Object.fromEntries(
-    Object.entries(process.env).filter(([name]) => !SECRETS.test(name)),
-  );
+  const env = withoutOwnVariables();
   const child = Bun.spawn(command, { env, stdio: ["inherit", "inherit", "inherit"] });
   for (const signal of ["SIGTERM", "SIGHUP"] as const) process.on(signal, () => child.kill(signal));
   // A terminal sends Ctrl-C to the command by itself.

@@ -1,5 +1,7 @@
 /** A new tenant's first root, agent and delegation, and the commands that try them. */
+
 import type { Client } from "../client/index.ts";
+import { shellWord } from "../wire/text.ts";
 
 export interface Starter {
   root: string;
@@ -23,17 +25,12 @@ export async function addStarter(admin: Client): Promise<Starter> {
   return { root: ROOT, agent_id: AGENT, delegation_id: id, agent_key: api_key };
 }
 
-/** Quotes a word for a POSIX shell, if it needs that. */
-function quoted(word: string): string {
-  return /^[\w:/.-]+$/.test(word) ? word : `'${word.replaceAll("'", "'\\''")}'`;
-}
-
 export function describeAdminKey(url: string, apiKey: string): string[] {
   return [
     "Created a tenant in enforce mode. Save its admin key, which is shown only this once:",
     "",
-    `  export GATEHOUSE_API_KEY=${quoted(apiKey)}`,
-    `  export GATEHOUSE_URL=${quoted(url)}`,
+    `  export GATEHOUSE_API_KEY=${shellWord(apiKey)}`,
+    `  export GATEHOUSE_URL=${shellWord(url)}`,
     "",
   ];
 }
@@ -41,8 +38,8 @@ export function describeAdminKey(url: string, apiKey: string): string[] {
 export function describeStarter(url: string, { agent_id, root, agent_key }: Starter): string[] {
   const curl = (action_type: string, scope_required: string): string => {
     const body = JSON.stringify({ agent_id, action_type, scope_required, estimated_cost: 0.25 });
-    const key = quoted(`Authorization: Bearer ${agent_key}`);
-    return `  curl -s ${quoted(`${url}/api/v1/evaluate`)} -H ${key} -d ${quoted(body)}`;
+    const key = shellWord(`Authorization: Bearer ${agent_key}`);
+    return `  curl -s ${shellWord(`${url}/api/v1/evaluate`)} -H ${key} -d ${shellWord(body)}`;
   };
   return [
     `The root "${root}" lets the agent "${agent_id}" read notes and spend 10.`,
@@ -56,7 +53,7 @@ export function describeStarter(url: string, { agent_id, root, agent_key }: Star
     "",
     "Both answers are signed. Save one as answer.json, and check it with no server:",
     "",
-    `  curl -s ${quoted(`${url}/.well-known/jwks.json`)} > jwks.json`,
+    `  curl -s ${shellWord(`${url}/.well-known/jwks.json`)} > jwks.json`,
     "  gatehouse verify answer.json --keys jwks.json",
     "",
   ];

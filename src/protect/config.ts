@@ -1,7 +1,9 @@
 /** Reads `.cage.yaml`. The file can only tighten the built-in rules. */
+
 import * as v from "valibot";
 import { isMap, isNode, isScalar, LineCounter, parseDocument, visit } from "yaml";
 import { GatehouseError } from "../wire/errors.ts";
+import { findPasted } from "../wire/pasted.ts";
 import { builtinRule } from "./builtin.ts";
 import { patternFault, tidy } from "./paths.ts";
 import { CONFIG_FILE, type ProtectEntry } from "./rules.ts";
@@ -72,12 +74,6 @@ const YAML_FAULTS: Record<string, string> = {
   TAG_RESOLVE_FAILED: 'a value starts with "!". Tags and negated patterns are not allowed',
 };
 
-/** What copying from a page or a chat leaves in a line. */
-const PASTED: [RegExp, string][] = [
-  [/^```/, "this is a Markdown fence. Remove it, and the closing one"],
-  [/\u00a0/, "this line holds a no-break space. Use an ordinary one"],
-];
-
 /** Rules for which a report-mode entry is an error. Over any other rule it has no effect. */
 const NEVER_REPORTED = /^(ci_config|secrets|git_control|cage_config)$/;
 const MAY_BE_LISTED = /^\.(gitmodules|github(\/actions(\/.*)?)?)$/;
@@ -97,8 +93,7 @@ export function parseConfig(text: string, file: string = CONFIG_FILE): CageConfi
   const document = parseDocument(source, { lineCounter, prettyErrors: false, stringKeys: true });
   const [fault] = [...document.errors, ...document.warnings];
   if (fault) {
-    const line = source.slice(fault.pos[0]).split("\n", 1)[0] ?? "";
-    const pasted = PASTED.find(([pattern]) => pattern.test(line))?.[1];
+    const pasted = findPasted(source, fault.pos[0]);
     const general = `this is not valid YAML (${fault.code}). Check the indentation, colons and quotes`;
     fail(fault.pos[0], pasted ?? YAML_FAULTS[fault.code] ?? general);
   }

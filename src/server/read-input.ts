@@ -1,10 +1,11 @@
 /** Turns a request into a route's checked input, or refuses it by naming the field at fault. */
-import { Buffer } from "node:buffer";
+
 import type { HonoRequest } from "hono";
 import * as v from "valibot";
 import { ApiError, invalidField } from "../wire/api-error.ts";
 import { findJsonFault, isObject, parseJson, repeatsName } from "../wire/json.ts";
 import { LIMITS } from "../wire/limits.ts";
+import { readAtMost } from "../wire/read.ts";
 import type { Route } from "../wire/routes.ts";
 import { printable } from "../wire/text.ts";
 
@@ -24,14 +25,9 @@ export async function readBody(
     if (!(Number(declared) <= limit)) throw tooLarge();
     return new Uint8Array(await request.arrayBuffer());
   }
-  const chunks: Uint8Array[] = [];
-  let size = 0;
-  for await (const chunk of request.body ?? []) {
-    size += chunk.length;
-    if (size > limit) throw tooLarge();
-    chunks.push(chunk);
-  }
-  return Buffer.concat(chunks);
+  const bytes = await readAtMost(request.body, limit);
+  if (!bytes) throw tooLarge();
+  return bytes;
 }
 
 const UTF8 = new TextDecoder("utf-8", { fatal: true });

@@ -23,3 +23,8 @@ const HIDDEN_RUN = new RegExp(`((?:${HIDDEN.source}){1,256})`, "u");
 export function splitAtHidden(text: string): string[] {
   return text.split(HIDDEN_RUN);
 }
+
+/** One word for a POSIX shell, quoted only if it needs that. */
+export function shellWord(text: string): string {
+  return /^[\w/:=.+@-]+$/.test(text) ? text : `'${text.replaceAll("'", "'\\''")}'`;
+}

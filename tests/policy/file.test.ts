@@ -28,6 +28,7 @@ test.each([
   [`${RULE}---\n${RULE}`, "p:4: Source contains multiple documents"],
   ["rules:\n  - id: one", "p:2: effect is required"],
   ['{\n "rules": [\n  {"id": "a", "effect": "block"}\n ]\n}', "p:3: effect must be one of"],
+  [`\`\`\`yaml\n${RULE}\`\`\``, "p:1: this is a Markdown fence"],
   ["", 'starts with "rules:"'],
   ["rules: &a [*a]", "nested more than"],
 ])("fault %# is placed on its line", (text, message) => {

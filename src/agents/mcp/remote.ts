@@ -1,8 +1,10 @@
 /** A server that is reached by streamable HTTP, with sessions or without. */
+
 import { createParser } from "eventsource-parser";
 import { messageOf } from "../../wire/errors.ts";
 import { isObject } from "../../wire/json.ts";
 import { LIMITS } from "../../wire/limits.ts";
+import { readAtMost } from "../../wire/read.ts";
 import { warn } from "../door.ts";
 import { argumentHeaders, routingHeaders } from "./headers.ts";
 import {
@@ -24,14 +26,9 @@ interface Position {
 }
 
 export async function readLimited(body: AsyncIterable<Uint8Array> | null): Promise<string> {
-  const chunks: Uint8Array[] = [];
-  let size = 0;
-  for await (const chunk of body ?? []) {
-    size += chunk.length;
-    if (size > LIMITS.mcpMessageBytes) throw tooLarge();
-    chunks.push(chunk);
-  }
-  return new TextDecoder().decode(Buffer.concat(chunks));
+  const bytes = await readAtMost(body, LIMITS.mcpMessageBytes);
+  if (!bytes) throw tooLarge();
+  return new TextDecoder().decode(bytes);
 }
 
 async function readMessages(

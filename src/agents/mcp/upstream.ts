@@ -1,6 +1,8 @@
 /** The server behind the proxy, and the kind that is a child process. */
+
 import { GatehouseError, messageOf } from "../../wire/errors.ts";
 import { warn } from "../door.ts";
+import { withoutOwnVariables } from "../environment.ts";
 import { type Id, linesOf, type Message, readMessage } from "./messages.ts";
 
 export interface Upstream {
@@ -20,20 +22,13 @@ export type Connect = (listener: Listener) => Upstream;
 
 const GRACE_MS = 2000;
 
-/** Whether a variable is one of Gatehouse's settings, or holds one of its keys under another name. */
-export function isOwnVariable(name: string, value = ""): boolean {
-  return /^(GATEHOUSE_|ATRIB_PRIVATE_KEY$)/.test(name) || /aps_live_[\da-f]{64}/.test(value);
-}
-
 export function childProcess(words: string[]): Connect {
   const [program = ""] = words;
   if (!Bun.which(program)) {
     const message = `Could not find the program "${program}". Put it on the PATH, or give its path.`;
     throw new GatehouseError("UPSTREAM_MISSING", message);
   }
-  const kept = Object.entries(process.env).filter(([name, value]) => !isOwnVariable(name, value));
-  const env = Object.fromEntries(kept);
-
+  const env = withoutOwnVariables();
   return ({ onMessage, onEnd }) => {
     const child = Bun.spawn(words, { env, stdin: "pipe", stdout: "pipe", stderr: "inherit" });
 

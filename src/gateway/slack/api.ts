@@ -1,8 +1,9 @@
 /** Calls to Slack. A failure says what went wrong in our own words, and never quotes an address. */
-import { Buffer } from "node:buffer";
+
 import { ApiError } from "../../wire/api-error.ts";
 import { isObject, parseJson } from "../../wire/json.ts";
 import { LIMITS } from "../../wire/limits.ts";
+import { readAtMost } from "../../wire/read.ts";
 import type { Gateway } from "../gateway.ts";
 import { allowedUrl, callOut } from "../outbound.ts";
 
@@ -43,17 +44,6 @@ function refusal({ status, headers }: Response, word: unknown): SlackFailure {
   return new SlackFailure(message, 1000 * Math.min(seconds, LIMITS.retryAfterSeconds));
 }
 
-async function readStart(response: Response): Promise<string> {
-  const chunks: Uint8Array[] = [];
-  let size = 0;
-  for await (const chunk of response.body ?? []) {
-    chunks.push(chunk);
-    size += chunk.length;
-    if (size > LIMITS.bodyBytes) break;
-  }
-  return Buffer.concat(chunks).toString();
-}
-
 async function post(
   gateway: Gateway,
   address: string,
@@ -64,7 +54,7 @@ async function post(
   const signal = AbortSignal.timeout(TIMEOUT);
   try {
     const response = await callOut(gateway, address, field, { ...init, method: "POST", signal });
-    return [response, await readStart(response)];
+    return [response, (await readAtMost(response.body, LIMITS.bodyBytes))?.toString() ?? ""];
   } catch {
     // Some runtimes put the whole URL in their error.
     const problem = signal.aborted ? "did not answer in time" : "could not be reached";

@@ -1,13 +1,10 @@
 /** What a push that needs approval prints. */
+
 import type { Approval } from "../../wire/approvals.ts";
 import type { Answer } from "../../wire/decisions.ts";
 import { SOURCES } from "../../wire/rules.ts";
+import { shellWord } from "../../wire/text.ts";
 import type { Update } from "./judge.ts";
-
-/** A ref's name may hold `$`, `;` or a backtick, and these lines get pasted into a shell. */
-function quote(word: string): string {
-  return /^[\w/:=.+@-]+$/.test(word) ? word : `'${word.replaceAll("'", "'\\''")}'`;
-}
 
 export function describeRequest(approval: Approval, { reason, hint = "" }: Answer): string[] {
   const { reviewers, reviewer_sources, human, reviews, url } = approval;
@@ -31,7 +28,7 @@ export function describeRetry(
   updates: Update[],
   hasOptions: boolean,
 ): string[] {
-  const command = (...words: string[]): string => `  git ${words.map(quote).join(" ")}`;
+  const command = (...words: string[]): string => `  git ${words.map(shellWord).join(" ")}`;
   const tips = [...new Set(updates.flatMap((update) => update.new ?? []))];
   const leases = updates.flatMap(({ ref, operation, old }) =>
     operation === "force" ? `--force-with-lease=${ref}:${old}` : [],

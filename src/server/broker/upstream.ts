@@ -1,10 +1,12 @@
 /** Calls to a repository's upstream, with its credential. No name from a request is in the URL. */
+
 import { Buffer } from "node:buffer";
 import type { Gateway } from "../../gateway/gateway.ts";
 import { callOut } from "../../gateway/outbound.ts";
 import type { OpenRepository } from "../../gateway/repositories.ts";
 import { GitError } from "../../git/index.ts";
 import { ApiError } from "../../wire/api-error.ts";
+import { readAtMost } from "../../wire/read.ts";
 import { printable } from "../../wire/text.ts";
 import { VERSION } from "../../wire/version.ts";
 
@@ -56,12 +58,8 @@ export function secretsOf({ username, credential }: OpenRepository): string[] {
 
 /** The start of a plain-text error, which is what git itself would show. */
 async function wordsOf(response: Response, secrets: string[]): Promise<string> {
-  let bytes = Buffer.alloc(0);
-  for await (const chunk of response.body ?? []) {
-    bytes = Buffer.concat([bytes, chunk]);
-    if (bytes.length > MAX_ERROR_BYTES) return "";
-  }
-  if (!response.headers.get("content-type")?.startsWith("text/plain")) return "";
+  const bytes = await readAtMost(response.body, MAX_ERROR_BYTES);
+  if (!bytes || !response.headers.get("content-type")?.startsWith("text/plain")) return "";
   const text = secrets.reduce((all, secret) => all.replaceAll(secret, "***"), bytes.toString());
   return printable(text.trim().replace(/\s+/g, " ").slice(0, 300));
 }

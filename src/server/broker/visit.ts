@@ -39,11 +39,7 @@ export function actionOf(
 
 function reasonsOf({ code, reason, violations = [], hint = reason }: Answer): string[] {
   if (code === "EMERGENCY_BLOCK") return [hint];
-  // Git cannot send freshness evidence, and the rule that is lacking would stand in for it.
-  const useful = violations.filter((text) => !/^Tier \d/.test(text));
-  return reason.startsWith("Denied: ") && useful[0]
-    ? useful.map((text) => `Denied: ${text}`)
-    : [reason];
+  return reason.startsWith("Denied: ") ? violations.map((text) => `Denied: ${text}`) : [reason];
 }
 
 export function denial(answer: Answer, more: string[], reasonFor?: Grounds["reasonFor"]): Refusal {
