@@ -3,6 +3,7 @@ import type { Command } from "commander";
 import { type Client, createClient } from "../client/index.ts";
 import { GatehouseError } from "../wire/errors.ts";
 import { LIMITS } from "../wire/limits.ts";
+import { example } from "./help.ts";
 import type { Formatting } from "./output.ts";
 
 export interface Connection extends Formatting {
@@ -12,9 +13,8 @@ export interface Connection extends Formatting {
 const DEFAULT_URL = "http://127.0.0.1:3200";
 
 /** Adds `--url` and `--json`. The key is no flag, since other users can read a command line. */
-export function remote(command: Command, example?: string): Command {
-  if (example) command.addHelpText("after", `\nExample:\n  ${example}`);
-  return command
+export function remote(command: Command, typed?: string): Command {
+  return (typed ? example(command, typed) : command)
     .option("--url <url>", `the gateway (default: GATEHOUSE_URL, or ${DEFAULT_URL})`)
     .option("--json", "print JSON");
 }

@@ -2,8 +2,9 @@ import { Command, CommanderError } from "commander";
 import { GatehouseError, messageOf } from "../wire/errors.ts";
 import { printable } from "../wire/text.ts";
 import { VERSION } from "../wire/version.ts";
-import { COMMANDS } from "./commands.ts";
+import { GROUPS } from "./commands.ts";
 import { EXIT } from "./exit.ts";
+import { example } from "./help.ts";
 import type { Host } from "./host.ts";
 
 /** The command line, with only the `wanted` commands loaded in full. */
@@ -14,11 +15,17 @@ export async function createProgram(wanted: string[], host: Host): Promise<Comma
     .enablePositionalOptions()
     .showHelpAfterError("(add --help for usage)")
     .exitOverride();
-  for (const [name, [summary, load]] of Object.entries(COMMANDS)) {
-    const command = program.command(name).description(summary);
-    if (wanted.includes(name)) (await load()).define(command, host);
+  for (const [heading, commands] of Object.entries(GROUPS)) {
+    program.commandsGroup(`${heading}:`);
+    for (const [name, [summary, load]] of Object.entries(commands)) {
+      const command = program.command(name).description(summary);
+      if (wanted.includes(name)) (await load()).define(command, host);
+    }
   }
-  return program;
+  program
+    .commandsGroup("Learn more:")
+    .helpCommand("help <command>", "show its flags and an example");
+  return example(program, "gatehouse demo");
 }
 
 function report(error: unknown, args: string[]): void {

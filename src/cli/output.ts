@@ -6,7 +6,7 @@ export interface Formatting {
   json?: boolean;
 }
 
-const COLOURS = { green: 32, red: 31, yellow: 33, dim: 2 } as const;
+const COLOURS = { green: 32, red: 31, yellow: 33, bold: 1, dim: 2 } as const;
 
 /** A line to print. Only the lines made by `paint` hold escape sequences. */
 export type Line = string | { text: string; colour: keyof typeof COLOURS };
