@@ -1,7 +1,15 @@
 /** Reads a policy in YAML or JSON, and places each fault on its line. */
-
 import * as v from "valibot";
-import { type Document, isMap, isNode, LineCounter, parseDocument, visit } from "yaml";
+import {
+  type Document,
+  isMap,
+  isNode,
+  isScalar,
+  LineCounter,
+  type Node,
+  parseDocument,
+  visit,
+} from "yaml";
 import { type Finding, findPolicyFaults } from "../policy/check.ts";
 import { GatehouseError, messageOf } from "../wire/errors.ts";
 import { findJsonFault, isObject } from "../wire/json.ts";
@@ -20,7 +28,8 @@ export interface ReadPolicy {
 }
 
 const QUOTE_IT =
-  "Put a value that starts with * or ! or @, or holds a colon and a space, in quotes";
+  "Put the whole value in quotes if it starts with * ! @ [ or a quote, or holds a colon and a space";
+const PROSE = ["description", "when", "cost", "name"];
 
 function refuse(faults: string[]): never {
   process.exitCode = EXIT.refused;
@@ -43,6 +52,36 @@ function findingOf({ path = [] as never, message }: v.BaseIssue<unknown>): Findi
   return { path: keys, problem: `${message}. The keys are: ${Object.keys(entries).join(", ")}` };
 }
 
+/** The first place that YAML cannot read, or reads in a way that nobody means. */
+function findMisread(document: Document, source: string): [offset: number, string] | undefined {
+  // A warning counts: YAML reads the start of `!has(args.x)` as a tag, and drops it.
+  const [fault] = [...document.errors, ...document.warnings];
+  if (fault) {
+    const advice = /ALIAS|TAG|SCALAR_START|BLOCK_AS_IMPLICIT|UNEXPECTED/.test(fault.code)
+      ? `${fault.message}. ${QUOTE_IT}`
+      : fault.message;
+    return [fault.pos[0], findPasted(source, fault.pos[0]) ?? advice];
+  }
+  let found: [number, string] | undefined;
+  const note = (node: Node, problem: string): symbol => {
+    found = [node.range?.[0] ?? 0, problem];
+    return visit.BREAK;
+  };
+  visit(document, {
+    Alias: (_, node) => (node.resolve(document) ? undefined : note(node, QUOTE_IT)),
+    // The `! ` of `! has(args.x)` is dropped too, with no warning.
+    Scalar: (_, node) => (node.tag === "!" ? note(node, QUOTE_IT) : undefined),
+    Pair(_, { key, value }) {
+      if (String(key) === "args") return visit.SKIP;
+      if (!isScalar(value) || PROSE.includes(String(key))) return undefined;
+      const isJoined = source.slice(value.range?.[0], value.range?.[1]).trim().includes("\n");
+      const problem = `${key} runs over several lines. For a list, start each with "- "`;
+      return isJoined ? note(value, problem) : undefined;
+    },
+  });
+  return found;
+}
+
 export function parsePolicy(text: string, file: string): ReadPolicy {
   const lineCounter = new LineCounter();
   // The parser would let a comment run on past a lone carriage return.
@@ -54,27 +93,18 @@ export function parsePolicy(text: string, file: string): ReadPolicy {
   });
   const at = (offset: number): string => `${file}:${lineCounter.linePos(offset).line}`;
   const locate = (path: Finding["path"]): string => at(offsetOf(document, path));
-  const describe = ({ path, problem }: Finding): string =>
-    `${locate(path)}: ${path.findLast((key) => typeof key === "string") ?? "the file"} ${problem}`;
+  const describe = ({ path, problem }: Finding): string => {
+    const name = path.findLast((key) => typeof key === "string") ?? "the file";
+    return `${locate(path)}: ${findPasted(`${name}`, 0) ?? `${name} ${problem}`}`;
+  };
 
-  // A warning counts: YAML reads the start of `!has(args.x)` as a tag, and drops it.
-  const [unreadable] = [...document.errors, ...document.warnings];
-  if (unreadable) {
-    const needsQuotes = /ALIAS|TAG|SCALAR_START|BLOCK_AS_IMPLICIT/.test(unreadable.code);
-    const [offset] = unreadable.pos;
-    const cause = findPasted(source, offset) ?? unreadable.message;
-    refuse([`${at(offset)}: ${cause}${needsQuotes ? `. ${QUOTE_IT}` : ""}`]);
-  }
-  visit(document, {
-    // So is the `! ` of `! has(args.x)`, with no warning.
-    Scalar: (_, { tag, range }) =>
-      void (tag === "!" && refuse([`${at(range?.[0] ?? 0)}: ${QUOTE_IT}`])),
-  });
+  const misread = findMisread(document, source);
+  if (misread) refuse([`${at(misread[0])}: ${misread[1]}`]);
   let value: unknown;
   try {
     value = document.toJS();
   } catch (error) {
-    refuse([`${file}: ${messageOf(error)}. ${QUOTE_IT}`]);
+    refuse([`${file}: ${messageOf(error)}`]);
   }
   const shapeless = findJsonFault(value);
   if (shapeless) refuse([`${file}: the file ${shapeless}`]);

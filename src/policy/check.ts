@@ -3,6 +3,7 @@ import { messageOf } from "../wire/errors.ts";
 import { LIMITS } from "../wire/limits.ts";
 import type { Policy, Rule } from "../wire/rules.ts";
 import { compileExpression } from "./condition.ts";
+import { createMatcher } from "./match.ts";
 import { pathsFault } from "./paths.ts";
 import { requirementOf } from "./quorum.ts";
 
@@ -17,6 +18,16 @@ const EXPRESSIONS = [
   ["when", "bool"],
   ["cost", "number"],
 ] as const;
+const NAMING = ["action", "agent", "scope", "target", "repository", "ref"] as const;
+
+/** Text that would load as one odd name, so that its rule would never match. */
+function namingFault(value: string | string[] = []): string | undefined {
+  if ([value].flat().some((name) => /^[‘’“”]/.test(name))) {
+    return 'is in curly quotes. Use straight ones (")';
+  }
+  if (typeof value !== "string" || !/^-|[,|]/.test(value)) return undefined;
+  return `would match only the one name "${value}". Write a list, as in [a, b], even for that one`;
+}
 
 function* faultsOf(rule: Rule, earlier: Rule[]): Generator<[keyof Rule, string]> {
   if (earlier.some(({ id }) => id === rule.id))
@@ -27,6 +38,10 @@ function* faultsOf(rule: Rule, earlier: Rule[]): Generator<[keyof Rule, string]>
   if (rule.shadow && rule.effect === "allow") yield ["shadow", "needs effect: deny or approval"];
   if (rule.effect === "approval" && requirementOf([rule]).sources.length === 0) {
     yield ["reviewerSources", "leaves nobody who could review. Add local, oidc or slack"];
+  }
+  for (const key of NAMING) {
+    const fault = namingFault(rule[key]);
+    if (fault) yield [key, fault];
   }
   for (const pattern of [rule.paths ?? []].flat()) {
     const fault = pathsFault(pattern);
@@ -55,10 +70,21 @@ export function findPolicyFaults({ rules }: Policy): Finding[] {
   );
 }
 
+function fitsPush({ id, effect, action }: Rule): boolean {
+  const push = { action: "git.push", agents: [""], scopes: [], target: undefined };
+  return createMatcher({ id, effect, action }, effect !== "allow").subject(push, push.action);
+}
+
 function* warningsOf(rule: Rule): Generator<string> {
   const { id, effect, description, approvals = 1, reviewers, ...rest } = rule;
   if (effect === "allow" && Object.keys(rest).length === 0) {
     yield "matches every action, and so lifts every guard. Give it an action";
+  }
+  if ((rule.paths || rule.operation) && !fitsPush(rule)) {
+    yield "never matches: only git.push has paths and an operation. For arguments, use when";
+  }
+  if ([rule.repository ?? []].flat().some((name) => /:|\.git$/.test(name))) {
+    yield "gives a repository's address, and the git broker goes by owner/name";
   }
   if (effect !== "approval") return;
   const countsLocal = requirementOf([rule]).sources.includes("local");

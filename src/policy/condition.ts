@@ -79,6 +79,10 @@ function useRe2(node: unknown): void {
   if (op === "rcall" && args[0] === "matches") {
     const [pattern] = args[2];
     if (pattern?.op !== "value") throw new Error("matches() takes a pattern that is written out");
+    // In a string, `\b` is a backspace. The pattern would load, and never match.
+    if (String(pattern.args).includes("\b")) {
+      throw new Error("A backslash in a pattern must be doubled, as in '\\\\bgit'");
+    }
     matchesInLinearTime("", String(pattern.args));
     args[0] = "matchesRe2";
   }

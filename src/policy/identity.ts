@@ -1,16 +1,19 @@
 /** Who counts as the same person, and who is on a list of addresses and domains. */
 
-function split(name: string): [local: string, domain: string | undefined] {
-  const [local = "", ...domain] = name.normalize("NFKC").toLowerCase().split("@");
-  return [local.replace(/\+.*/s, ""), domain.length > 0 ? domain.join("@") : undefined];
+const withoutTag = (address: string): string => address.replace(/\+[^@]*/, "");
+
+/** The addresses in a text such as `Ops <ops@example.com>`, or else its bare name. No scheme. */
+function namesIn(text: string): string[] {
+  const plain = text.normalize("NFKC").toLowerCase();
+  const names = plain.match(/[^\s<>(),;:"@]+@[^\s<>(),;"]+/g) ?? [plain.replace(/^\w+:/, "")];
+  return names.map(withoutTag);
 }
 
 /** A bare name is any address with that local part. It errs towards "the same", which only refuses. */
 export function isSamePerson(a: string, b: string): boolean {
-  const [[localA, domainA], [localB, domainB]] = [split(a), split(b)];
-  return (
-    localA === localB && (domainA === undefined || domainB === undefined || domainA === domainB)
-  );
+  const isSame = (one: string, other: string): boolean =>
+    one === other || one.startsWith(`${other}@`) || other.startsWith(`${one}@`);
+  return namesIn(a).some((one) => namesIn(b).some((other) => isSame(one, other)));
 }
 
 /** One `@`, and ASCII only: lower-casing some other letters would give someone else's address. */
@@ -18,12 +21,14 @@ export function isAddress(name: string): boolean {
   return /^[\w.+'%-]+@[a-z\d-]+(\.[a-z\d-]+)+$/i.test(name);
 }
 
-/** The entry that names the address, or else the one for its domain. A bare name is on no list. */
-export function findListed(entries: readonly string[], address: string): string | undefined {
-  if (!isAddress(address)) return undefined;
-  const [, domain] = split(address);
-  return (
-    entries.find((entry) => isAddress(entry) && isSamePerson(entry, address)) ??
-    entries.find((entry) => entry.toLowerCase().replace(/^@/, "") === domain)
-  );
+/**
+ * The closest entry: the address, the address without its `+tag`, or its domain. This grants, so
+ * an entry with a tag stands for no other address, and a bare name is on no list.
+ */
+export function findListed(entries: readonly string[], name: string): string | undefined {
+  if (!isAddress(name)) return undefined;
+  const address = name.toLowerCase();
+  return [address, withoutTag(address), address.split("@")[1]]
+    .map((wanted) => entries.find((entry) => entry.toLowerCase().replace(/^@/, "") === wanted))
+    .find(Boolean);
 }

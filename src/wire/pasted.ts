@@ -1,5 +1,7 @@
 const PASTED: [RegExp, string][] = [
   [/^```/, "this is a Markdown fence. Remove it, and the closing one"],
+  [/^\/\//, "a comment starts with #, and not with //"],
+  [/^[‘’“”]/, 'this is in curly quotes. Use straight ones (")'],
   [/\u00a0/, "this line holds a no-break space. Use an ordinary one"],
 ];
 

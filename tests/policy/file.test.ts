@@ -5,6 +5,7 @@ import schema from "../../docs/policy.schema.json";
 import { policySchema } from "../../src/cli/policy.ts";
 import { parsePolicy } from "../../src/cli/policy-file.ts";
 import { runCase } from "../../src/policy/cases.ts";
+import { findPolicyWarnings } from "../../src/policy/check.ts";
 import { compilePolicy } from "../../src/policy/rules.ts";
 import { holds } from "../support/property.ts";
 
@@ -20,7 +21,23 @@ test.each([
   [`${RULE}\n    when: args.amount >`, "p:5: when is not a valid expression"],
   [`${RULE}    when: amount > 1`, "Unknown variable: amount"],
   [`${RULE}    when: !has(args.x) || true`, "p:4"],
-  [`${RULE}    when: ! has(args.x)`, "p:4: Put a value"],
+  [`${RULE}    when: ! has(args.x)`, "p:4: Put the whole value"],
+  [`${RULE}    when: "a" in args`, "p:4: Unexpected scalar at node end. Put the whole value"],
+  [`${RULE}    when: agent.matches('\\bgit')`, "doubled, as in '\\\\bgit'"],
+  [`${RULE}    action: *:delete`, "p:4: Put the whole value"],
+  [
+    `${RULE}    action: refund, payout`,
+    'p:4: action would match only the one name "refund, payout"',
+  ],
+  [`${RULE}    agent: a|b`, "p:4: agent would match only"],
+  [`${RULE}    action:\n      -refund`, "p:4: action would match only"],
+  [`${RULE}    action:\n      refund\n      payout`, "p:5: action runs over several lines"],
+  [`${RULE}    target: [“prod”]`, "p:4: target is in curly quotes"],
+  [`${RULE}    scope: “deploy”`, "p:4: scope is in curly quotes"],
+  [`${RULE}\u00a0\u00a0\u00a0\u00a0action: x`, "p:4: this line holds a no-break space"],
+  ["{“rules”: []}", "p:1: this is in curly quotes"],
+  ['// why\n{\n "rules": []\n}', "p:1: a comment starts with #"],
+  ['{\n // why\n "rules": []\n}', "p:2: a comment starts with #"],
   [`${RULE}    when:`, "p:4: when must be a string"],
   [`${RULE}    action: *`, "in quotes"],
   [`${RULE}    effect: allow`, "p:4: Map keys must be unique"],
@@ -33,6 +50,23 @@ test.each([
   ["rules: &a [*a]", "nested more than"],
 ])("fault %# is placed on its line", (text, message) => {
   expect(() => parsePolicy(text, "p")).toThrow(message);
+});
+
+test("prose may run over several lines, and a name in a list may hold anything", () => {
+  const text = `${RULE}    target: ["Doe, J"]\n    when: cost > 1\n      && cost < 3`;
+  expect(parsePolicy(text, "p").policy.rules).toMatchObject([
+    { target: ["Doe, J"], when: "cost > 1 && cost < 3" },
+  ]);
+});
+
+test.each([
+  [{ action: "mcp:files:*", paths: "secrets/**" }, /never matches/],
+  [{ action: "git.read", operation: "delete" }, /never matches/],
+  [{ repository: "acme/payments.git" }, /goes by owner.name/],
+  [{ action: ["x", "Git.*"], repository: "acme/payments", paths: "secrets/**" }, /^$/],
+])("the warning for a deny rule with %j is %p", (keys, expected) => {
+  const warnings = findPolicyWarnings({ rules: [{ id: "r", effect: "deny", ...keys }] });
+  expect(warnings.map(({ problem }) => problem).join()).toMatch(expected);
 });
 
 test("YAML and JSON, however indented and with any line ends, give the same policy", async () => {
