@@ -1,10 +1,10 @@
 /** Evaluate on each runtime beside OPA, and through a database that is 25 ms away. */
-import { parseArgs } from "node:util";
 import { startHrana } from "../support/hrana.ts";
 import { onBun, onDeno, onWorkerd } from "../support/runtimes.ts";
 import { bundleWorker } from "../support/workerd.ts";
-import { startOpa, targetOn } from "./evaluate.ts";
-import { compare, median, requirePrograms, wrk } from "./load.ts";
+import { targetOn } from "./gateways.ts";
+import { compare, median, readFlags, requirePrograms, wrk } from "./load.ts";
+import { startOpa } from "./peers.ts";
 
 const RUNTIMES = { Bun: onBun, Deno: onDeno, workerd: onWorkerd };
 const QUIET = { GATEHOUSE_LOG: "errors" };
@@ -46,7 +46,7 @@ async function compareAtDistance({ rounds, seconds, latency }) {
   await using running = new AsyncDisposableStack();
   const cases = [];
   for (const [name, start] of Object.entries(RUNTIMES)) {
-    cases.push(...(await casesOf(running, name, start, Number(latency))));
+    cases.push(...(await casesOf(running, name, start, latency)));
   }
   // The first round only warms up.
   for (let round = 0; round <= rounds; round++) {
@@ -70,12 +70,7 @@ async function compareAtDistance({ rounds, seconds, latency }) {
 }
 
 export async function run(args: string[]) {
-  const defaults = { rounds: 5, seconds: 3, latency: 25, only: "" };
-  const flags = Object.entries(defaults).map(([name, value]) => [
-    name,
-    { type: "string", default: `${value}` },
-  ]);
-  const { values } = parseArgs({ args, options: Object.fromEntries(flags) });
+  const values = readFlags(args, { rounds: 5, seconds: 3, latency: 25, only: "" });
   requirePrograms("wrk", "opa", "pgrep");
 
   const kilobytes = Math.round(Bun.gzipSync(await bundleWorker()).length / 1000);

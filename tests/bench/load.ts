@@ -1,13 +1,14 @@
 /** Drives servers with wrk, in interleaved rounds. */
 import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
+import { parseArgs } from "node:util";
 import { scratch } from "../support/scratch.ts";
 
 export interface Target {
   name: string;
   url: string;
-  body: object;
-  apiKey?: string;
+  /** Sent in turn. */
+  requests: { body: object; apiKey?: string }[];
   /** What the body of every answer must hold. */
   expected: string;
   pid: number;
@@ -18,18 +19,42 @@ export function requirePrograms(...names: string[]) {
   if (missing.length > 0) throw new Error(`Put ${missing.join(" and ")} on the PATH`);
 }
 
+/** Each flag has the type of its default. */
+export function readFlags(args: string[], defaults: object) {
+  const options = Object.fromEntries(
+    Object.keys(defaults).map((name) => [name, { type: "string" }]),
+  );
+  const given = Object.entries(parseArgs({ args, options }).values);
+  return {
+    ...defaults,
+    ...Object.fromEntries(given.map(([name, text]) => [name, defaults[name].constructor(text)])),
+  };
+}
+
 export async function wrk(
-  { name, url, body, apiKey = "", expected }: Target,
+  { name, url, requests: sent, expected }: Target,
   connections: number,
   seconds: number,
 ) {
   const script = join(scratch(), "request.lua");
   writeFileSync(
+    `${script}.txt`,
+    sent.map(({ body, apiKey = "none" }) => `${apiKey} ${JSON.stringify(body)}\n`).join(""),
+  );
+  writeFileSync(
     script,
-    `wrk.method = "POST"
-    wrk.body = [==[${JSON.stringify(body)}]==]
-    wrk.headers["Content-Type"] = "application/json"
-    wrk.headers["Authorization"] = "Bearer ${apiKey}"
+    `all, at = {}, 0
+    function init()
+      for line in io.lines([==[${script}.txt]==]) do
+        local key, body = line:match("(%S+) (.*)")
+        local headers = { ["Content-Type"] = "application/json", Authorization = "Bearer " .. key }
+        all[#all + 1] = wrk.format("POST", nil, headers, body)
+      end
+    end
+    function request()
+      at = at % #all + 1
+      return all[at]
+    end
     wrong = 0
     function setup(thread) only = thread end
     function response(status, headers, body)
@@ -56,14 +81,16 @@ export async function wrk(
 export const median = (values: number[]) =>
   values.toSorted((a, b) => a - b)[Math.floor(values.length / 2)];
 
-function peakMegabytes(pid: number) {
-  return Math.round(/VmHWM:\s+(\d+)/.exec(readFileSync(`/proc/${pid}/status`, "utf8"))[1] / 1024);
+/** `VmHWM` is the peak of resident memory, and `VmRSS` its present size. */
+export function megabytes(pid: number, field = "VmHWM") {
+  const status = readFileSync(`/proc/${pid}/status`, "utf8");
+  return Math.round(new RegExp(`${field}:\\s+(\\d+)`).exec(status)[1] / 1024);
 }
 
-/** Prints medians, and each rate as a multiple of the first target's. */
+/** Prints and gives medians. A ratio is to the first target's rate in the same round. */
 export async function compare(targets: Target[], { rounds, seconds }) {
   const runs = targets.map(() => ({ 1: [], 64: [] }));
-  for (const target of targets) await wrk(target, 64, 2);
+  for (const target of targets) await wrk(target, 64, 2 * seconds);
   for (let round = 0; round < rounds; round++) {
     for (const connections of [1, 64]) {
       for (const [at, target] of targets.entries()) {
@@ -71,16 +98,28 @@ export async function compare(targets: Target[], { rounds, seconds }) {
       }
     }
   }
-  const of = (at, connections, figure) => median(runs[at][connections].map((run) => run[figure]));
-  const rows = targets.map(({ name, pid }, at) => [
-    name,
-    {
-      "1 connection, req/s": Math.round(of(at, 1, "rate")),
-      "64, req/s": Math.round(of(at, 64, "rate")),
-      "64, p99 ms": Math.round(of(at, 64, "p99")),
-      [`64, times ${targets[0].name}`]: +(of(at, 64, "rate") / of(0, 64, "rate")).toFixed(2),
-      "peak MB": peakMegabytes(pid),
-    },
-  ]);
-  console.table(Object.fromEntries(rows));
+  const results = targets.map(({ name, pid }, at) => {
+    const of = (connections, figure) => median(runs[at][connections].map((run) => run[figure]));
+    const ratio = (connections) => {
+      const all = runs[at][connections].map(
+        ({ rate }, round) => rate / runs[0][connections][round].rate,
+      );
+      const [middle, low, high] = [median(all), Math.min(...all), Math.max(...all)].map((one) =>
+        one.toFixed(2),
+      );
+      return `${middle} (${low} to ${high})`;
+    };
+    const [one, many] = [of(1, "rate"), of(64, "rate")];
+    const row = {
+      "1 connection, req/s": Math.round(one),
+      "1, ratio": ratio(1),
+      "64, req/s": Math.round(many),
+      "64, ratio": ratio(64),
+      "64, p99 ms": Math.round(of(64, "p99")),
+      "peak MB": megabytes(pid),
+    };
+    return { name, one, many, row };
+  });
+  console.table(Object.fromEntries(results.map(({ name, row }) => [name, row])));
+  return results;
 }

@@ -3,6 +3,7 @@ import { removeScratch } from "../support/scratch.ts";
 
 const BENCHMARKS = [
   "evaluate",
+  "scale",
   "gate",
   "cage",
   "slack",
