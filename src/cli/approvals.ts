@@ -4,12 +4,13 @@ import {
   type Approval,
   type ApprovalInFull,
   type ApprovalStatus,
+  countApprovals,
 } from "../wire/approvals.ts";
 import { type Connection, connect, readAll, remote } from "./connect.ts";
 import { type Line, paint, show, table } from "./output.ts";
 
-function tally({ reviews, required }: Approval): string {
-  return `${reviews.filter(({ verdict }) => verdict === "approve").length} of ${required}`;
+function tally(approval: Approval): string {
+  return `${countApprovals(approval)} of ${approval.required}`;
 }
 
 function describeFindings(findings: unknown): Line[] {
@@ -33,12 +34,14 @@ export function describeApproval(approval: ApprovalInFull): Line[] {
     agent: approval.agent_id,
     for: approval.human ?? "nobody named",
     action: approval.action_type,
+    source: approval.via_broker ? "seen by the git broker" : "as the caller states it",
     scope: approval.scope_required,
     target: approval.action_target,
     cost: approval.cost || null,
     workflow: approval.workflow_id,
     rules: approval.rules.join(", "),
     approvals: `${tally(approval)}, through ${approval.reviewer_sources.join(" or ")}`,
+    reviewers: approval.reviewers.map((list) => list.join(", ")).join("; and among ") || null,
     expires: approval.expires_at,
     link: approval.url,
   }).filter(([, value]) => value !== null);

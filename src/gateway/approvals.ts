@@ -1,15 +1,15 @@
 /** Reading requests for approval. */
-import { and, between, eq, gt, inArray, lte, ne, type SQL } from "drizzle-orm";
+import { and, between, eq, gt, inArray, lte, max, ne, type SQL } from "drizzle-orm";
 import { statusOf } from "../policy/quorum.ts";
 import { sleep } from "../store/database.ts";
-import { type ApprovalRow, approvals, exhibits } from "../store/schema.ts";
+import { type ApprovalRow, approvals, exhibits, policies } from "../store/schema.ts";
 import { ApiError } from "../wire/api-error.ts";
 import type { Approval, ApprovalInFull, ApprovalStatus } from "../wire/approvals.ts";
 import type { Input, Output } from "../wire/routes.ts";
 import { isoTime } from "../wire/time.ts";
 import { type Call, change } from "./change.ts";
+import type { Gateway } from "./gateway.ts";
 import { readPage } from "./page.ts";
-import { readPolicy } from "./policy.ts";
 
 const POLL = 250;
 
@@ -40,8 +40,21 @@ export function presentApproval(
   };
 }
 
+/** A caller, or the gateway itself on a tenant's behalf. */
+type Reader = Gateway & { caller: Pick<Call["caller"], "tenant_id" | "agent_id"> };
+
+/** Not the policy itself, which can be large: a wait asks four times a second. */
+async function readVersion({ store, caller }: Reader): Promise<number> {
+  const own = eq(policies.tenant_id, caller.tenant_id);
+  const [row] = await store.query
+    .select({ version: max(policies.version) })
+    .from(policies)
+    .where(own);
+  return row?.version ?? 0;
+}
+
 /** An agent key sees its own agent's requests only. */
-function visibleTo({ caller }: Call): SQL | undefined {
+function visibleTo({ caller }: Reader): SQL | undefined {
   const own = caller.agent_id === null ? undefined : eq(approvals.agent_id, caller.agent_id);
   return and(eq(approvals.tenant_id, caller.tenant_id), own);
 }
@@ -61,7 +74,7 @@ export async function listApprovals(
   call: Call,
   query: Input<"listApprovals">,
 ): Promise<Output<"listApprovals">> {
-  const [{ version }, now] = [await readPolicy(call), call.store.clock()];
+  const [version, now] = [await readVersion(call), call.store.clock()];
   const where = and(visibleTo(call), query.status && withStatus(query.status, version, now));
   const [rows, page] = await readPage(call.store, approvals, where, approvals.seq, query);
   const shown = rows.map((row) => presentApproval(call.url, row, statusOf(row, version, now)));
@@ -69,16 +82,18 @@ export async function listApprovals(
 }
 
 /** By its id, or by the start of one. */
-export async function findApproval(call: Call, prefix: string): Promise<ApprovalRow> {
+export async function findApproval(call: Reader, prefix: string): Promise<ApprovalRow> {
   const where = and(visibleTo(call), between(approvals.id, prefix, `${prefix}~`));
   const [row, another] = await call.store.query.select().from(approvals).where(where).limit(2);
   if (row && !another) return row;
-  const problem = row ? "More than one approval starts with" : "No approval starts with";
-  throw new ApiError("APPROVAL_NOT_FOUND", `${problem} "${prefix}"`);
+  const message = row
+    ? `More than one approval starts with "${prefix}". Give more of its id.`
+    : `No approval starts with "${prefix}". "gatehouse approvals --all" lists them.`;
+  throw new ApiError("APPROVAL_NOT_FOUND", message);
 }
 
-export async function readStatus(call: Call, id: string): Promise<[ApprovalRow, ApprovalStatus]> {
-  const [row, { version }] = await Promise.all([findApproval(call, id), readPolicy(call)]);
+export async function readStatus(call: Reader, id: string): Promise<[ApprovalRow, ApprovalStatus]> {
+  const [row, version] = await Promise.all([findApproval(call, id), readVersion(call)]);
   return [row, statusOf(row, version, call.store.clock())];
 }
 
@@ -99,8 +114,16 @@ export async function getApproval(
     // The caller may have lost its standing meanwhile.
     await change(call, [], () => {});
   }
+  return presentInFull(call, row, status);
+}
+
+export async function presentInFull(
+  { store, url }: Gateway,
+  row: ApprovalRow,
+  status: ApprovalStatus,
+): Promise<ApprovalInFull> {
   const own = and(eq(exhibits.tenant_id, row.tenant_id), eq(exhibits.id, row.id));
-  const [exhibit] = await call.store.query.select().from(exhibits).where(own);
+  const [exhibit] = await store.query.select().from(exhibits).where(own);
   const shown = { action_args: exhibit?.args ?? null, findings: exhibit?.findings ?? null };
-  return { ...presentApproval(call.url, row, status), ...shown };
+  return { ...presentApproval(url, row, status), ...shown };
 }

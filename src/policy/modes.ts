@@ -21,10 +21,14 @@ export function riskOf(scopes: readonly string[], violations: readonly string[])
   return match?.[0] ?? "low";
 }
 
+export function isLaxer(mode: Mode, than: Mode): boolean {
+  return MODES.indexOf(mode) < MODES.indexOf(than);
+}
+
 /** A workflow's override replaces the default. For an agent key it can only tighten it. */
 export function chooseMode(standing: Mode, override: Mode | undefined, byAgent: boolean): Mode {
   if (!override) return standing;
-  return byAgent && MODES.indexOf(override) < MODES.indexOf(standing) ? standing : override;
+  return byAgent && isLaxer(override, standing) ? standing : override;
 }
 
 function modeEffect(verdict: Verdict, mode: Mode, risk: Risk): Effect["mode_effect"] {

@@ -62,6 +62,10 @@ export const Approval = v.object({
 });
 export type Approval = v.InferOutput<typeof Approval>;
 
+export function countApprovals({ reviews }: Pick<Approval, "reviews">): number {
+  return reviews.filter(({ verdict }) => verdict === "approve").length;
+}
+
 /** With all that reviewers are shown. Both are null once the retention time has erased them. */
 export const ApprovalInFull = v.object({
   ...Approval.entries,

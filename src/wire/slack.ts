@@ -1,9 +1,10 @@
 /** A tenant's connection to Slack. No message here quotes its input, which may be a secret. */
 import * as v from "valibot";
-import { Flag, text } from "./fields.ts";
+import { Flag, oneOf, text } from "./fields.ts";
 
 export const SLACK_API = "https://slack.com/api";
 export const SLACK_SCOPES = ["chat:write", "users:read", "users:read.email"];
+const KINDS = ["webhook", "app"] as const;
 
 function shaped(pattern: RegExp, message: string): v.GenericSchema<string> {
   return v.pipe(text(), v.trim(), v.regex(pattern, message));
@@ -24,16 +25,9 @@ const FIELDS = {
   show_arguments: Flag,
 };
 
-/** A webhook, or an app, replaces the connection whole. The two flags can be sent alone. */
-export const SlackChange = v.strictObject(
-  v.partial(v.object(FIELDS)).entries,
-  `must be null, or hold only: ${Object.keys(FIELDS).join(", ")}`,
-);
-export type SlackChange = v.InferOutput<typeof SlackChange>;
-
 /** All of it that may be shown. */
 export const SlackSettings = v.object({
-  kind: v.picklist(["webhook", "app"]),
+  kind: v.picklist(KINDS),
   host: v.string(),
   /** These two are null for a webhook. */
   team_id: v.nullable(v.string()),
@@ -42,6 +36,24 @@ export const SlackSettings = v.object({
   show_arguments: v.boolean(),
 });
 export type SlackSettings = v.InferOutput<typeof SlackSettings>;
+
+/** What answers show of the connection itself. Sent back as it is, it changes nothing. */
+export const SHOWN_FIELDS = ["kind", "host", "team_id", "channel"] as const;
+
+/** A webhook, or an app, replaces the connection whole. The two flags can be sent alone. */
+export const SlackChange = v.strictObject(
+  v.partial(
+    v.object({
+      ...FIELDS,
+      channel: v.nullable(FIELDS.channel),
+      kind: oneOf(KINDS),
+      host: text(),
+      team_id: v.nullable(text()),
+    }),
+  ).entries,
+  `must be null, or hold only: ${Object.keys(FIELDS).join(", ")}`,
+);
+export type SlackChange = v.InferOutput<typeof SlackChange>;
 
 export const SlackStatus = v.object({
   settings: v.nullable(SlackSettings),

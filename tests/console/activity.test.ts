@@ -117,8 +117,10 @@ test("what enforce mode would have denied is grouped by cause, without real deni
   ]);
   expect((await open("if-enforced")).text).toContain("gatehouse mode enforce");
   await admin.setMode({ mode: "enforce" });
+  await admin.setMode({ mode: "warn", workflow_id: "nightly" });
   await evaluate({ agent_id: "c" });
   const { text } = await open("if-enforced");
+  expect(text).toContain("keep a laxer mode of their own: nightly.");
   expect(text).toMatch(/Let through 4 .*All 4 denials 3 times a read:note .* 1 time b read:note /s);
   expect(text).not.toContain(" c read:note");
   expect((await open("if-enforced?until=2020-01-01")).text).toContain("Nothing was let through");

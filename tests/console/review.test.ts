@@ -1,6 +1,7 @@
 import { expect, test } from "bun:test";
 import * as fc from "fast-check";
 import { classifyDiff } from "../../src/server/console/exhibit.tsx";
+import { addressIn } from "../../src/server/console/oidc.ts";
 import { Text } from "../../src/server/console/parts.tsx";
 import { ownPath } from "../../src/server/console/sign-in.tsx";
 import { readOptions } from "../../src/server/options.ts";
@@ -306,6 +307,15 @@ test("a callback that this browser did not begin, and a provider that is down, s
     const { status, text } = await visitor(down).open(`/console/callback${query}`);
     expect([status, text]).toEqual([403, expect.stringContaining("did not begin in this browser")]);
   }
+});
+
+test("Google vouches for Gmail and Workspace addresses only", () => {
+  const [google, work] = ["https://accounts.google.com", "one@example.com"];
+  const signIn = (issuer, email, hd?) => addressIn(issuer, { email, email_verified: true, hd });
+  expect(() => signIn(google, work)).toThrow("personal Google account");
+  expect(signIn(google, work, "example.com")).toBe(work);
+  expect(signIn(google, "one@gmail.com")).toBe("one@gmail.com");
+  expect(signIn("https://id.example.com", work)).toBe(work);
 });
 
 test.each([

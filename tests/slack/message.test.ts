@@ -69,6 +69,7 @@ test("what fits is shown whole, and needs no confirmation", () => {
   const message = render({ action_args });
   expect(wordsOf(message)).toContain('to: "<@U1> & co"\nnote: "one\\namount: 1"\n"a\\nb": [1]\n');
   expect(buttonsOf(message)[0].confirm).toBeUndefined();
+  expect(message.blocks.find(({ text }) => text?.text.startsWith("to:")).expand).toBe(true);
 });
 
 test.each([

@@ -47,6 +47,9 @@ test("a faulty connection is refused by its field, is not quoted, and leaves the
     [{ ...app, channel: undefined }, "slack.channel is required"],
     [{ ...app, api_url: "https://api.example.invalid/SECRET" }, "GATEHOUSE_ALLOW_HOSTS"],
     [{ api_url: app.api_url }, "slack.bot_token is required"],
+    [{ ...before.slack, channel: "SECRET" }, "slack.channel is not this connection's"],
+    [{ webhook_url: team.webhook, channel: "ops" }, "slack.channel is not this connection's"],
+    [{ kind: "webhook" }, "slack.kind is not this connection's"],
     [slack.appOf(narrow), "lacks chat:write, users:read.email"],
   ]) {
     const refused = await refusal(admin.setSettings({ slack: sent, permit_ttl_seconds: 5 }));
@@ -55,6 +58,18 @@ test("a faulty connection is refused by its field, is not quoted, and leaves the
   }
   expect(await admin.getSettings()).toEqual(before);
 });
+
+test.each(["app", "webhook"])(
+  "settings with the %s can be sent back as they came",
+  async (kind) => {
+    const { team, admin, asked } = await connected({ kind });
+    const settings = await admin.getSettings();
+    expect(await admin.setSettings(settings)).toEqual(settings);
+    const edited = { ...settings, slack: { ...settings.slack, show_arguments: kind !== "app" } };
+    expect(await admin.setSettings(edited)).toEqual(edited);
+    expect(team.messages).toEqual([(await asked()).message]);
+  },
+);
 
 test("the flags change alone and outlast new secrets; other settings leave Slack be", async () => {
   const { team, admin, asked } = await connected();

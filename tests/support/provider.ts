@@ -2,7 +2,7 @@
 import { createServer } from "node:http";
 import Provider from "oidc-provider";
 
-const CLIENT = { client_id: "gatehouse", client_secret: "a-client-secret-for-tests" };
+const CLIENT = { client_id: "gatehouse", client_secret: "a-client-secret+for_tests" };
 
 /** A port that was free a moment ago, for a server whose address others must know beforehand. */
 export async function freePort() {
@@ -45,7 +45,13 @@ export async function startProvider(configuration = {}) {
         ttl: { AccessToken: 60, Grant: 600, IdToken: 60, Interaction: 600, Session: 600 },
         ...configuration,
       });
-      server.on("request", provider.callback());
+      const answer = provider.callback();
+      server.on("request", (request, response) => {
+        // As Google does, refuse credentials whose hyphens are escaped.
+        const [, basic = ""] = /^Basic (.*)/.exec(request.headers.authorization ?? "") ?? [];
+        if (atob(basic).includes("%2D")) response.writeHead(401).end();
+        else answer(request, response);
+      });
     },
     stop,
     [Symbol.dispose]: stop,

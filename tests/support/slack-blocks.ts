@@ -36,7 +36,11 @@ const Button = v.strictObject({
 const Blocks = listOf(
   v.union([
     block("header", { text: plain(150) }),
-    block("section", { text: text(3000), fields: v.optional(listOf(text(2000), 10)) }),
+    block("section", {
+      text: text(3000),
+      fields: v.optional(listOf(text(2000), 10)),
+      expand: v.optional(v.boolean()),
+    }),
     block("section", { fields: listOf(text(2000), 10) }),
     block("context", { elements: listOf(text(3000), 10) }),
     block("actions", { elements: listOf(Button, 25) }),
@@ -48,7 +52,7 @@ const Blocks = listOf(
 /** The error that Slack would answer with, if any. */
 export function findFault({ text, blocks }) {
   if (!text && !blocks) return "no_text";
-  if (text?.length > 4000) return "msg_too_long";
+  if (Buffer.byteLength(text ?? "") > 4000) return "msg_too_long";
   return blocks && !v.is(Blocks, blocks) ? "invalid_blocks" : undefined;
 }
 

@@ -1,16 +1,7 @@
 /** The jobs that write to the channel. */
-import { and, eq, max } from "drizzle-orm";
-import { statusOf } from "../../policy/quorum.ts";
 import { digest } from "../../proof/canonical.ts";
-import {
-  type ApprovalRow,
-  approvals,
-  exhibits,
-  type JobRow,
-  policies,
-} from "../../store/schema.ts";
-import type { ApprovalInFull } from "../../wire/approvals.ts";
-import { presentApproval } from "../approvals.ts";
+import type { JobRow } from "../../store/schema.ts";
+import { presentInFull, readStatus } from "../approvals.ts";
 import type { Gateway } from "../gateway.ts";
 import type { Next } from "../outbox.ts";
 import { currentCheckpoint } from "../proofs.ts";
@@ -20,35 +11,16 @@ import { approvalMessage, checkpointMessage } from "./message.ts";
 
 export const DAY = 86_400_000;
 
-async function readApproval(gateway: Gateway, { tenant_id, id }: JobRow): Promise<ApprovalInFull> {
-  const { query, clock } = gateway.store;
-  const own = (table: typeof approvals | typeof exhibits) =>
-    and(eq(table.tenant_id, tenant_id), eq(table.id, id));
-  const [[found], [exhibit], [policy]] = await query.batch([
-    query.select().from(approvals).where(own(approvals)),
-    query.select().from(exhibits).where(own(exhibits)),
-    query
-      .select({ version: max(policies.version) })
-      .from(policies)
-      .where(eq(policies.tenant_id, tenant_id)),
-  ]);
-  const row = found as ApprovalRow;
-  return {
-    ...presentApproval(gateway.url, row, statusOf(row, policy?.version ?? 0, clock())),
-    action_args: exhibit?.args ?? null,
-    findings: exhibit?.findings ?? null,
-  };
-}
-
 /**
  * Posts an approval's message, or makes it show what is true now. The job lasts as long as the
  * request can change, and is next due when that expires.
  */
 export async function announce(gateway: Gateway, job: JobRow): Promise<Next> {
+  const reader = { ...gateway, caller: { tenant_id: job.tenant_id, agent_id: null } };
   const [connection, settings, approval] = await Promise.all([
     readConnection(gateway, job.tenant_id),
     readSlackSettings(gateway, job.tenant_id),
-    readApproval(gateway, job),
+    readStatus(reader, job.id).then((found) => presentInFull(gateway, ...found)),
   ]);
   if (!connection || !settings) return null;
   const message = approvalMessage(approval, { ...settings, kind: connection.kind });

@@ -15,7 +15,10 @@ const PASSING =
 
 const ADVICE: [RegExp, string][] = [
   [/^not_in_channel$/, "Invite the app to the channel: /invite @Gatehouse"],
-  [/^channel_not_found$/, "Check the channel's name, and invite the app if it is private"],
+  [
+    /^channel_not_found$/,
+    "Check the channel's name. For a private one, give its id and invite the app",
+  ],
   [/archived$/, "Unarchive the channel, or set up another"],
   [/^(invalid_auth|account_inactive|token_)/, "Copy the app's Bot User OAuth Token again"],
   [/^missing_scope$/, "Give the app the scopes of its manifest, and install it again"],

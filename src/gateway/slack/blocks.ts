@@ -33,8 +33,9 @@ export function markup(text: string): object {
   return { type: "mrkdwn", text, verbatim: true };
 }
 
+/** Without `expand`, Slack folds a long text away, and leaves the buttons in sight. */
 export function section(text: object): object {
-  return { type: "section", text };
+  return { type: "section", text, expand: true };
 }
 
 export function context(text: string): object {

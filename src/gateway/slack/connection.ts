@@ -3,7 +3,13 @@ import { eq } from "drizzle-orm";
 import { tenants } from "../../store/schema.ts";
 import type { Transaction } from "../../store/transaction.ts";
 import { ApiError, invalidField } from "../../wire/api-error.ts";
-import { SLACK_API, SLACK_SCOPES, type SlackChange, type SlackSettings } from "../../wire/slack.ts";
+import {
+  SHOWN_FIELDS,
+  SLACK_API,
+  SLACK_SCOPES,
+  type SlackChange,
+  type SlackSettings,
+} from "../../wire/slack.ts";
 import { type Call, change } from "../change.ts";
 import type { Gateway } from "../gateway.ts";
 import { allowedUrl } from "../outbound.ts";
@@ -13,7 +19,7 @@ import type { Message } from "./blocks.ts";
 import { startCheckpoints } from "./notify.ts";
 
 const SECRET = "slack";
-const APP_FIELDS = ["bot_token", "signing_secret", "channel", "api_url"] as const;
+const APP_FIELDS = ["bot_token", "signing_secret", "api_url"] as const;
 
 export interface SlackApp extends Credentials {
   kind: "app";
@@ -46,7 +52,7 @@ export async function readSlackSettings(
 
 /** Asks Slack whose token it is, so that a wrong one is refused now and not at the first click. */
 async function checkApp(call: Call, sent: SlackChange): Promise<SlackApp> {
-  const required = (field: (typeof APP_FIELDS)[number]): string => {
+  const required = (field: "bot_token" | "signing_secret" | "channel"): string => {
     if (sent[field]) return sent[field];
     throw invalidField(`slack.${field}`, "is required: send bot_token, signing_secret and channel");
   };
@@ -102,6 +108,11 @@ export async function prepareSlackChange(
     const before = transaction.tenant?.settings.slack;
     const shown = connection ? present(connection) : before;
     if (!shown) throw notConnected();
+    const other = SHOWN_FIELDS.find((field) => field in sent && sent[field] !== shown[field]);
+    if (other) {
+      const problem = "is not this connection's. To change it, send the secrets of a whole new one";
+      throw invalidField(`slack.${other}`, problem);
+    }
     const daily_checkpoint = sent.daily_checkpoint ?? before?.daily_checkpoint ?? false;
     if (daily_checkpoint && (connection || !before?.daily_checkpoint))
       startCheckpoints(transaction);

@@ -1,5 +1,6 @@
 /** The message about a request for approval, as a pure function of that request. */
-import type { ApprovalInFull, ApprovalStatus } from "../../wire/approvals.ts";
+import { Buffer } from "node:buffer";
+import { type ApprovalInFull, type ApprovalStatus, countApprovals } from "../../wire/approvals.ts";
 import { isObject } from "../../wire/json.ts";
 import type { SlackSettings } from "../../wire/slack.ts";
 import { CUT, context, defuse, fit, type Message, markup, plain, section } from "./blocks.ts";
@@ -103,8 +104,7 @@ export function approvalMessage(
   const isPartial = isKeptBack || `${heading}${facts}${details}`.includes(CUT);
   const reviews = fitLines(reviewsOf(approval), 1500);
 
-  const given = approval.reviews.filter(({ verdict }) => verdict === "approve").length;
-  const count = `${given} of ${required} ${required === 1 ? "approval" : "approvals"}`;
+  const count = `${countApprovals(approval)} of ${required} ${required === 1 ? "approval" : "approvals"}`;
   const isOpen = status === "pending" || status === "approved";
   const seconds = Math.floor(Date.parse(expires_at) / 1000);
   const expiry = `expires <!date^${seconds}^{date_short_pretty} at {time}|${expires_at}>`;
@@ -124,10 +124,11 @@ export function approvalMessage(
     isClickable && status === "pending" && buttons(id, isPartial),
   ];
   const lines = [heading, ...facts.map((fact) => fact.join(": ")), fitLines(summary, 700)];
-  const theirs = defuse(lines.filter(Boolean).join("\n"));
-  const start = theirs.length > 3000 ? theirs.slice(0, theirs.lastIndexOf("\n", 3000)) : theirs;
+  const theirs = lines.filter(Boolean).map(defuse);
+  // Slack states this limit in characters in one place, and in bytes in another.
+  while (Buffer.byteLength(theirs.join("\n")) > 3000) theirs.pop();
   return {
-    text: `${start}\nRequest ${id}: ${count}${isOpen ? `, expires ${expires_at}` : ""}\n${url}`,
+    text: `${theirs.join("\n")}\nRequest ${id}: ${count}${isOpen ? `, expires ${expires_at}` : ""}\n${url}`,
     blocks: blocks.filter((block) => isObject(block)),
   };
 }

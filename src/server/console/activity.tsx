@@ -9,10 +9,10 @@ import { LIMITS } from "../../wire/limits.ts";
 import { Chart, Day, hoursOf, PeriodName } from "./chart.tsx";
 import { describe, Kind } from "./claims.tsx";
 import { Choice, Filters, When } from "./filters.tsx";
-import { number, utc, withQuery } from "./format.ts";
+import { number, utc } from "./format.ts";
 import { parse, respond } from "./http.ts";
 import { Page } from "./layout.tsx";
-import { Card, Empty, Pager, Text } from "./parts.tsx";
+import { Card, Empty, Older, Text } from "./parts.tsx";
 import type { Visit } from "./visit.ts";
 
 const PAGE = 50;
@@ -63,7 +63,6 @@ export async function showActivity(visit: Visit): Promise<Response> {
   const hours = hoursOf(period, call.store.clock(), until);
   const activity = await readActivity(call, { ...query, hours }, PAGE);
   const { entries, next } = activity;
-  const from = (before?: number): string => withQuery(`${home}/activity`, { ...query, before });
   const lead = "Every entry is signed. Open one for its receipt and its proof.";
   return respond(
     context,
@@ -85,12 +84,7 @@ export async function showActivity(visit: Visit): Promise<Response> {
           </Empty>
         )}
       </Card>
-      <Pager
-        links={{
-          Newest: query.before !== undefined && from(),
-          Older: next !== undefined && from(next),
-        }}
-      />
+      <Older path={`${home}/activity`} query={query} next={next} />
     </Page>,
   );
 }

@@ -8,10 +8,10 @@ import { type Delegation, Revocation } from "../../wire/authority.ts";
 import { counter, Id, oneOf } from "../../wire/fields.ts";
 import { LIMITS } from "../../wire/limits.ts";
 import { Choice, Filters } from "./filters.tsx";
-import { number, utc, withQuery } from "./format.ts";
+import { number, utc } from "./format.ts";
 import { parse, redirect, respond } from "./http.ts";
 import { Page } from "./layout.tsx";
-import { Badge, Card, Code, Empty, Facts, Pager, Text, type Tone } from "./parts.tsx";
+import { Badge, Card, Code, Empty, Facts, Older, Text, type Tone } from "./parts.tsx";
 import { formToken, may, readOwnForm, type Visit } from "./visit.ts";
 
 const STANDINGS: Record<Branch["standing"], [label: string, Tone]> = {
@@ -94,8 +94,6 @@ function Limb({ visit, branch }: { visit: Visit; branch: Branch }) {
 export async function showDelegations(visit: Visit): Promise<Response> {
   const query = parse(Query, visit.context.req.query());
   const { roots, next } = await readTree(visit.call, { ...query, withEnded: query.show === "all" });
-  const from = (before?: number): string =>
-    withQuery(`${visit.home}/delegations`, { ...query, before });
   const lead = "What an agent spends counts against every budget above it.";
   const choices = { current: "Current", all: "Also ended" };
   return respond(
@@ -116,12 +114,7 @@ export async function showDelegations(visit: Visit): Promise<Response> {
           </Empty>
         )}
       </Card>
-      <Pager
-        links={{
-          Newest: query.before !== undefined && from(),
-          Older: next !== undefined && from(next),
-        }}
-      />
+      <Older path={`${visit.home}/delegations`} query={query} next={next} />
     </Page>,
   );
 }

@@ -5,7 +5,8 @@ import * as v from "valibot";
 import { readActivity } from "../../gateway/activity.ts";
 import { getModes } from "../../gateway/modes.ts";
 import type { DecisionEntry } from "../../gateway/permit.ts";
-import { Id } from "../../wire/fields.ts";
+import { isLaxer } from "../../policy/modes.ts";
+import { Id, type Mode } from "../../wire/fields.ts";
 import { LIMITS } from "../../wire/limits.ts";
 import { Chart, Day, hoursOf, PeriodName } from "./chart.tsx";
 import { reasonOf } from "./claims.tsx";
@@ -13,7 +14,7 @@ import { Filters, When } from "./filters.tsx";
 import { plural, withQuery } from "./format.ts";
 import { parse, respond } from "./http.ts";
 import { Page } from "./layout.tsx";
-import { Ago, Badge, Card, Code, Empty, Pager, Text } from "./parts.tsx";
+import { Ago, Badge, Card, Code, Empty, Notice, Pager, Text } from "./parts.tsx";
 import type { Visit } from "./visit.ts";
 
 const Query = v.object({
@@ -25,7 +26,7 @@ const Query = v.object({
 /** Most frequent first. Within a cause, newest first. */
 function byCause(entries: DecisionEntry[]): DecisionEntry[][] {
   const causes = Map.groupBy(entries, (it) =>
-    JSON.stringify([it.agent_id, it.action_type, it.scope_requested_json, it.code]),
+    JSON.stringify([it.agent_id, it.action_type, it.scope_requested_json, it.code, it.rules]),
   );
   return [...causes.values()].sort((a, b) => b.length - a.length);
 }
@@ -59,11 +60,13 @@ export async function showIfEnforced(visit: Visit): Promise<Response> {
   const filter = { view: "let_through", hours, agent } as const;
   const activity = await readActivity(call, filter, LIMITS.groupedDenials);
   const denials = activity.entries as unknown as DecisionEntry[];
-  const { active_mode } = await getModes(call, {});
+  const { active_mode, configured } = await getModes(call, {});
+  const isLax = (mode: Mode): boolean => isLaxer(mode, "enforce");
+  const exempt = configured.filter(({ workflowId, mode }) => workflowId && isLax(mode));
   const lead = (
     <>
       Denials that a laxer mode let through. The default mode is <code>{active_mode}</code>.
-      {active_mode !== "enforce" && active_mode !== "emergency" && (
+      {isLax(active_mode) && (
         <>
           {" "}
           Once you would miss none of these, run <code>gatehouse mode enforce</code>.
@@ -81,6 +84,11 @@ export async function showIfEnforced(visit: Visit): Promise<Response> {
       title="What enforce mode would have denied"
       lead={lead}
     >
+      {exempt.length > 0 && (
+        <Notice tone="warn">
+          {`These workflows keep a laxer mode of their own: ${exempt.map((it) => it.workflowId).join(", ")}.`}
+        </Notice>
+      )}
       <Filters agent={agent}>
         <When period={period} until={until} />
       </Filters>

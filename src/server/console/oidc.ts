@@ -6,6 +6,8 @@ import type { Provider } from "./settings.ts";
 
 const PATIENCE = 10_000;
 
+type Claims = Record<string, unknown>;
+
 /** What the browser carries, sealed, from the start of a sign-in to its end. */
 export interface Attempt {
   state: string;
@@ -44,7 +46,12 @@ async function discover(provider: Provider): Promise<oauth.AuthorizationServer> 
 function credentialsFor(server: oauth.AuthorizationServer, secret?: string): oauth.ClientAuth {
   if (!secret) return oauth.None();
   const takesBasic = server.token_endpoint_auth_methods_supported?.includes("client_secret_basic");
-  return takesBasic === false ? oauth.ClientSecretPost(secret) : oauth.ClientSecretBasic(secret);
+  if (takesBasic === false) return oauth.ClientSecretPost(secret);
+  // The library would also escape `-`, `_` and `.`, which Google and others do not unescape.
+  return (_server, { client_id }, _body, headers) => {
+    const pair = [client_id, secret].map(encodeURIComponent).join(":");
+    headers.set("authorization", `Basic ${btoa(pair)}`);
+  };
 }
 
 /** Only the message and the provider's code are logged: the rest of the error may hold tokens. */
@@ -87,7 +94,7 @@ async function fetchClaims(
   provider: Provider,
   { state, nonce, verifier, redirectUri }: Attempt,
   query: URLSearchParams,
-): Promise<Record<string, unknown>> {
+): Promise<Claims> {
   const server = await discover(provider);
   const [client, options] = [{ client_id: provider.clientId }, optionsFor(provider)];
   const response = await oauth.authorizationCodeGrantRequest(
@@ -111,16 +118,24 @@ async function fetchClaims(
 }
 
 /** The address and the word that it is verified come from one source. No word means no. */
+export function addressIn(issuer: string, { email, email_verified, hd }: Claims): string {
+  if (typeof email !== "string" || (email_verified !== true && email_verified !== "true")) {
+    const message =
+      "The identity provider does not say that your email address is verified. Verify it there, or use another account.";
+    throw new ApiError("FORBIDDEN", message);
+  }
+  // A personal account can be made with a work address, and stays verified after its owner leaves.
+  if (new URL(issuer).host === "accounts.google.com" && !hd && !/@gmail\.com$/i.test(email)) {
+    const message = `${email} is a personal Google account, so Google does not vouch for the address. Use your organization's account.`;
+    throw new ApiError("FORBIDDEN", message);
+  }
+  return email;
+}
+
 export async function verifiedAddress(
   provider: Provider,
   attempt: Attempt,
   query: URLSearchParams,
 ): Promise<string> {
-  const { email, email_verified } = await fetchClaims(provider, attempt, query).catch(failed);
-  if (typeof email === "string" && (email_verified === true || email_verified === "true")) {
-    return email;
-  }
-  const message =
-    "The identity provider does not say that your email address is verified. Verify it there, or use another account.";
-  throw new ApiError("FORBIDDEN", message);
+  return addressIn(provider.issuer, await fetchClaims(provider, attempt, query).catch(failed));
 }

@@ -3,7 +3,7 @@
 /** What several pages are made of. */
 import type { Child, PropsWithChildren } from "hono/jsx";
 import { printable, splitAtHidden } from "../../wire/text.ts";
-import { span, utc } from "./format.ts";
+import { span, utc, withQuery } from "./format.ts";
 
 export type Tone = "good" | "bad" | "warn" | "info" | "quiet";
 
@@ -104,4 +104,15 @@ export function Pager({ links }: { links: Record<string, string | false | undefi
       ))}
     </nav>
   );
+}
+
+/** For a list that is walked from its newest row. `next` is where the following page starts. */
+export function Older(props: { path: string; query: { before?: number }; next?: number }) {
+  const { path, query, next } = props;
+  const from = (before?: number): string => withQuery(path, { ...query, before });
+  const links = {
+    Newest: query.before !== undefined && from(),
+    Older: next !== undefined && from(next),
+  };
+  return <Pager links={links} />;
 }

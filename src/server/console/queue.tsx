@@ -6,7 +6,12 @@ import { listApprovals } from "../../gateway/approvals.ts";
 import { reviewerOf } from "../../gateway/review.ts";
 import { findRefusal } from "../../policy/quorum.ts";
 import { ApiError } from "../../wire/api-error.ts";
-import { APPROVAL_STATUSES, type Approval, type ApprovalStatus } from "../../wire/approvals.ts";
+import {
+  APPROVAL_STATUSES,
+  type Approval,
+  type ApprovalStatus,
+  countApprovals,
+} from "../../wire/approvals.ts";
 import { counter, oneOf } from "../../wire/fields.ts";
 import { number, span, withQuery } from "./format.ts";
 import { parse, respond } from "./http.ts";
@@ -35,8 +40,8 @@ export function Status({ status }: { status: ApprovalStatus }) {
   return <Badge tone={tone}>{label}</Badge>;
 }
 
-export function Quorum({ approval: { reviews, required } }: { approval: Approval }) {
-  const given = reviews.filter(({ verdict }) => verdict === "approve").length;
+export function Quorum({ approval }: { approval: Approval }) {
+  const [given, { required }] = [countApprovals(approval), approval];
   return (
     <span class="quorum">
       {Array.from({ length: required }, (_, at) => (

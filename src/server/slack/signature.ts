@@ -1,4 +1,4 @@
-/** Slack's request signing: api.slack.com/authentication/verifying-requests-from-slack. */
+/** Slack's request signing: docs.slack.dev/authentication/verifying-requests-from-slack. */
 import { Buffer } from "node:buffer";
 import { createHmac, timingSafeEqual } from "node:crypto";
 
