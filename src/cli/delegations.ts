@@ -37,7 +37,7 @@ function drawTree(all: Delegation[], withEnded: boolean): string[][] {
 }
 
 export function define(command: Command): void {
-  remote(command)
+  remote(command, "gatehouse delegations --all")
     .option("--all", "also draw those that were revoked or have expired")
     .action(async (options: Connection & { all?: boolean }) => {
       const delegations = await readAll(

@@ -10,15 +10,14 @@ export function define(command: Command): void {
     .action(async (mode: Mode | undefined, options: Connection & { workflow?: string }) => {
       const [client, workflow_id] = [connect(options), options.workflow];
       const whose = workflow_id ? `The mode of workflow ${workflow_id}` : "The default mode";
-      if (mode) {
-        return show(options, await client.setMode({ mode, workflow_id }), [
-          `${whose} is now ${mode}.`,
-        ]);
-      }
+      const changed = mode && (await client.setMode({ mode, workflow_id }));
       const modes = await client.getModes({ workflow_id });
+      // After a change too: a workflow that keeps a laxer mode is easily forgotten.
       const overrides = modes.configured
-        .filter(({ workflowId }) => workflowId && !workflow_id)
-        .map((override) => [`  ${override.workflowId}`, override.mode]);
-      show(options, modes, [`${whose} is ${modes.active_mode}.`, ...table(overrides)]);
+        .filter((own) => own.workflowId && !workflow_id && own.mode !== mode)
+        .map((own) => [`  ${own.workflowId}`, own.mode]);
+      const state = mode ? `is now ${mode}` : `is ${modes.active_mode}`;
+      const but = mode && overrides.length > 0 && "These workflows keep a mode of their own:";
+      show(options, changed ?? modes, [`${whose} ${state}.`, but, ...table(overrides)]);
     });
 }

@@ -1,15 +1,17 @@
 import { toJsonSchema } from "@valibot/to-json-schema";
 import type { Command } from "commander";
 import { diffLines } from "diff";
-import { stringify } from "yaml";
+import { Document, visit } from "yaml";
 import { runCase } from "../policy/cases.ts";
 import { findPolicyWarnings } from "../policy/check.ts";
 import { compilePolicy } from "../policy/rules.ts";
 import { GatehouseError } from "../wire/errors.ts";
 import { PolicyFile } from "../wire/policy-file.ts";
 import type { Policy } from "../wire/rules.ts";
+import { hasHiddenCharacter, printableJson } from "../wire/text.ts";
 import { type Connection, connect, remote } from "./connect.ts";
 import { EXIT } from "./exit.ts";
+import { example } from "./help.ts";
 import { type Formatting, type Line, paint, plural, print, show } from "./output.ts";
 import { type ReadPolicy, readPolicyFile } from "./policy-file.ts";
 
@@ -47,8 +49,17 @@ async function test(file: string, options: Formatting): Promise<void> {
   if (failures.length > 0) process.exitCode = EXIT.refused;
 }
 
-const asYaml = (value: unknown): string =>
-  stringify(value, { lineWidth: 0, aliasDuplicateObjects: false });
+/** Hidden characters become escapes that YAML reads back, so what is shown can be applied. */
+function asYaml(value: unknown): string {
+  const document = new Document(value, { aliasDuplicateObjects: false });
+  visit(document, {
+    Scalar(_, node) {
+      if (hasHiddenCharacter(`${node.value}`.replaceAll("\n", ""))) node.type = "QUOTE_DOUBLE";
+    },
+  });
+  const text = document.toString({ lineWidth: 0, doubleQuotedAsJSON: true });
+  return text.split("\n").map(printableJson).join("\n");
+}
 
 /** Each rule that differs, whole, with a sign before each line. */
 function describeChanges(before: Policy, after: Policy): string[] {
@@ -100,33 +111,36 @@ async function apply(file: string, options: Connection & { dryRun?: boolean }): 
   show(options, { ...set, changes }, [...lines, ...set.warnings.map(warn), summary]);
 }
 
+async function showPolicy(options: Connection): Promise<void> {
+  const stored = await connect(options).getPolicy();
+  const { version, hash, warnings, rules, maxPending } = stored;
+  const comments = [`Version ${version}, hash ${hash}`, ...warnings].map((line) => `# ${line}`);
+  show(options, stored, [...comments, ...asYaml({ maxPending, rules }).trimEnd().split("\n")]);
+}
+
 export function policySchema(): object {
   const schema = toJsonSchema(PolicyFile, { errorMode: "ignore", typeMode: "input" });
   return { title: "A Gatehouse policy", ...schema };
 }
 
 export function define(command: Command): void {
-  const add = (usage: string, summary: string): Command =>
-    command.command(usage).description(summary);
-  remote(
-    command.command("show", { isDefault: true }).description("print the policy in force"),
-  ).action(async (options: Connection) => {
-    const stored = await connect(options).getPolicy();
-    const { version, hash, warnings, rules, maxPending } = stored;
-    const comments = [`Version ${version}, hash ${hash}`, ...warnings].map((line) => `# ${line}`);
-    show(options, stored, [...comments, ...asYaml({ maxPending, rules }).trimEnd().split("\n")]);
-  });
-  add("check <file>", "check a YAML or JSON policy, offline")
+  const add = (usage: string, summary: string, typed: string): Command => {
+    const added = command.command(usage, { isDefault: usage === "show" }).description(summary);
+    return example(added, `gatehouse policy ${typed}`);
+  };
+  example(command, "gatehouse policy test policy.yaml", "gatehouse policy apply policy.yaml");
+  remote(add("show", "print the policy in force", "show > policy.yaml")).action(showPolicy);
+  add("check <file>", "check a YAML or JSON policy, offline", "check policy.yaml")
     .option("--json", "print JSON")
     .action(check);
-  add("test <file>", "run the file's tests, offline").option("--json", "print JSON").action(test);
-  remote(
-    add("apply <file>", "test a policy, show what changes, and put it in force"),
-    "gatehouse policy apply policy.yaml",
-  )
+  add("test <file>", "run the file's tests, offline", "test policy.yaml")
+    .option("--json", "print JSON")
+    .action(test);
+  const applying = "test a policy, show what changes, and put it in place of the old one";
+  remote(add("apply <file>", applying, "apply policy.yaml --dry-run"))
     .option("--dry-run", "only show what would change")
     .action(apply);
-  add("schema", "print the JSON Schema of a policy file, for editors").action(() =>
-    print(JSON.stringify(policySchema(), null, 2).split("\n")),
+  add("schema", "print the JSON Schema of a policy file", "schema > policy.schema.json").action(
+    () => print(JSON.stringify(policySchema(), null, 2).split("\n")),
   );
 }

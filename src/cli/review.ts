@@ -19,7 +19,7 @@ export function defineReview(command: Command, verdict: "approve" | "deny"): voi
       const client = connect(options);
       const approval = await client.getApproval({ id: prefix });
       if (!options.json) print([...describeApproval(approval), ""]);
-      const mayAsk = process.stdin.isTTY && !options.yes && !options.json;
+      const mayAsk = process.stdin.isTTY && process.stdout.isTTY && !options.yes && !options.json;
       const question = verdict === "approve" ? "Approve this?" : "Deny this?";
       if (mayAsk && approval.status === "pending" && !confirm(question)) {
         process.exitCode = EXIT.refused;

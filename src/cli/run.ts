@@ -33,7 +33,7 @@ async function run(command: string[], options: Options): Promise<void> {
   if (!Bun.which(command[0] ?? "")) {
     throw new GatehouseError(
       "COMMAND_NOT_FOUND",
-      `Cannot run ${command[0]}: there is no such program`,
+      `Cannot run ${command[0]}: there is no such program, or it is not executable`,
     );
   }
   if (options.args && "command" in options.args) {

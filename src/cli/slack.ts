@@ -3,6 +3,7 @@ import type { Client, Output } from "../client/index.ts";
 import { GatehouseError, messageOf } from "../wire/errors.ts";
 import { SLACK_API, SLACK_SCOPES, type SlackChange } from "../wire/slack.ts";
 import { type Connection, connect, remote } from "./connect.ts";
+import { example } from "./help.ts";
 import { type Line, paint, plural, print, show, table } from "./output.ts";
 import { readSecrets } from "./slack-secrets.ts";
 
@@ -102,21 +103,24 @@ async function setUp(options: SetupOptions): Promise<void> {
 }
 
 export function define(command: Command): void {
-  const add = (usage: string, summary: string, example?: string): Command =>
-    remote(command.command(usage, { isDefault: usage === "status" }).description(summary), example);
+  const add = (name: string, summary: string, rest = ""): Command => {
+    const added = command.command(name, { isDefault: name === "status" }).description(summary);
+    return remote(added, `gatehouse slack ${name} ${rest}`.trim());
+  };
+  example(command, "gatehouse slack setup --channel ops");
 
   add("status", "show the connection, and what waits or has failed").action((options) =>
     showStatus(options),
   );
 
-  add("setup", "connect an app, whose messages have buttons", "gatehouse slack setup --channel ops")
+  add("setup", "connect an app, whose messages have buttons", "--channel ops")
     .option("--channel <name>", "the channel's name or id", "#approvals")
     .option("--token-file <file>", "the Bot User OAuth Token (default: ask)")
     .option("--signing-secret-file <file>", "the Signing Secret (default: ask)")
     .option("--api-url <url>", `Slack's Web API (default: ${SLACK_API})`)
     .action(setUp);
 
-  add("webhook", "connect an incoming webhook, whose messages have a link")
+  add("webhook", "connect an incoming webhook, whose messages have a link", "webhook.txt")
     .argument("[file]", "holds the webhook's URL (default: ask, or read standard input)")
     .action(async (file: string | undefined, options: Connection) => {
       const client = connect(options);
@@ -131,7 +135,7 @@ export function define(command: Command): void {
   });
 
   for (const [name, [setting, summary]] of Object.entries(SWITCHES)) {
-    add(name, summary)
+    add(name, summary, "on")
       .addArgument(new Argument("<state>", "on or off").choices(["on", "off"]))
       .action(async (state: string, options: Connection) => {
         await connect(options).setSettings({ slack: { [setting]: state === "on" } });

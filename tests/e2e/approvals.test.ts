@@ -14,7 +14,7 @@ beforeAll(async () => {
 afterAll(() => server.stop());
 
 async function setUp() {
-  const desk = await refundDesk(server, { approvals: 1 });
+  const desk = await refundDesk(server, { approvals: 1, description: "a\u00a0b\tc\n\u202e" });
   const [program, cwd] = [[await executable()], scratch()];
   const env = { GATEHOUSE_URL: server.url, GATEHOUSE_API_KEY: desk.api_key };
   const run = (line: string, ...more: string[]) =>
