@@ -3,8 +3,7 @@ import { start } from "../src/cli/start.ts";
 
 await start(process.argv.slice(2), {
   async openDatabaseFile(path) {
-    const { Database } = await import("bun:sqlite");
-    const { bunSqlite } = await import("../src/store/drivers/bun-sqlite.ts");
-    return bunSqlite(new Database(path));
+    const { openOnThread } = await import("./thread.ts");
+    return openOnThread(new URL("./sqlite-thread.ts", import.meta.url), path);
   },
 });

@@ -2,5 +2,8 @@
 import { start } from "../src/cli/start.ts";
 
 await start(process.argv.slice(2), {
-  openDatabaseFile: async (path) => (await import("./libsql-file.ts")).openLibsqlFile(path),
+  async openDatabaseFile(path) {
+    const { openOnThread } = await import("./thread.ts");
+    return openOnThread(new URL("./libsql-thread.ts", import.meta.url), path);
+  },
 });

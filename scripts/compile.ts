@@ -2,6 +2,7 @@
 import { join } from "node:path";
 
 export const ENTRY = join(import.meta.dir, "../bin/executable.ts");
+export const THREAD = join(import.meta.dir, "../bin/sqlite-thread.ts");
 
 /** The current directory may be an agent's: nothing in it configures the executable. */
 const UNTRUSTING = {
@@ -37,7 +38,7 @@ export async function compile(outfile: string, target?: string): Promise<void> {
   const build = target
     ? { bytecode: true, splitting: true, compile: { outfile, ...UNTRUSTING, target } }
     : { compile: { outfile, ...UNTRUSTING, ...native } };
-  const common = { entrypoints: [ENTRY], target: "bun", format: "esm", minify: true };
+  const common = { entrypoints: [ENTRY, THREAD], target: "bun", format: "esm", minify: true };
   // The published types lag behind these options.
   await Bun.build({ ...common, ...build } as Bun.BuildConfig);
 }

@@ -1,7 +1,6 @@
 /** A ledger entry: a compact JWS whose bytes are a leaf of its tenant's tree. */
 import * as v from "valibot";
-import { encode } from "./bytes.ts";
-import { digest } from "./canonical.ts";
+import { encode, sha256Hex } from "./bytes.ts";
 import { InvalidEvidence } from "./invalid.ts";
 import { verifyJws } from "./jws.ts";
 import type { KeySet } from "./keys.ts";
@@ -26,7 +25,7 @@ export function linkTo(leaf: Hash): string {
   return encode(leaf, "base64url");
 }
 
-/** In sorted order. */
+/** In sorted order, and each a string or null, so that their plain JSON is canonical. */
 const RECEIPT_HASH_FIELDS = [
   "action_type",
   "agent_id",
@@ -47,7 +46,7 @@ export type HashedFields = Record<(typeof RECEIPT_HASH_FIELDS)[number], unknown>
 export function receiptHash(claims: HashedFields): string {
   const hashed: Partial<HashedFields> = {};
   for (const field of RECEIPT_HASH_FIELDS) hashed[field] = claims[field] ?? undefined;
-  return digest(hashed);
+  return sha256Hex(JSON.stringify(hashed));
 }
 
 /** Checks one entry's signature, and returns its claims. */

@@ -10,7 +10,9 @@ export const TABLES = {
   keys: describeTable(schema.apiKeys, "id"),
   modes: describeTable(schema.modes, "workflow_id"),
   agents: describeTable(schema.agents, "agent_id"),
-  delegations: describeTable(schema.delegations, "id"),
+  delegations: describeTable(schema.delegations, "id", {
+    fixed: ["seq", "parent_agent_id", "child_agent_id"],
+  }),
   policies: describeTable(schema.policies, "id", { isAppendOnly: true }),
   approvals: describeTable(schema.approvals, "id"),
   exhibits: describeTable(schema.exhibits, "id", { isBrief: true, isAppendOnly: true }),

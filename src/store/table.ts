@@ -34,17 +34,24 @@ function chunks(items: string[]): string[] {
   return [...texts, text].map((list) => `[${list}]`);
 }
 
+interface Options<Column> {
+  isBrief?: boolean;
+  isAppendOnly?: boolean;
+  /** Indexed columns that never change. Setting one, even to itself, rewrites its index. */
+  fixed?: Column[];
+}
+
 export function describeTable<Schema extends SQLiteTable>(
   schema: Schema,
   key: keyof Schema["$inferSelect"] & string,
-  { isBrief = false, isAppendOnly = false } = {},
+  { isBrief = false, isAppendOnly, fixed = [] }: Options<keyof Schema["$inferSelect"]> = {},
 ): Table<Schema["$inferSelect"]> {
   const name = getTableName(schema);
   const columns = Object.values(getTableColumns(schema));
   const names = columns.map((column) => column.name);
   const identity = [...new Set(["tenant_id", key])];
   const updates = names
-    .filter((column) => !identity.includes(column))
+    .filter((column) => !identity.includes(column) && !fixed.includes(column))
     .map((column) => `${column} = excluded.${column}`);
   const insert = `INSERT INTO ${name} (${names})
     SELECT ${names.map((_, index) => `value->>${index}`)} FROM json_each(?)`;

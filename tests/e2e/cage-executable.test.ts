@@ -1,6 +1,6 @@
 import { expect, test } from "bun:test";
 import { join } from "node:path";
-import { ENTRY } from "../../scripts/compile.ts";
+import { ENTRY, THREAD } from "../../scripts/compile.ts";
 import { project } from "../cage/project.ts";
 
 /** The modules of an entry's bundle that are, or that load, an addon or WebAssembly. */
@@ -16,8 +16,8 @@ async function foreignCode(entry: string) {
 }
 
 test("the executable holds no addon and no WebAssembly, unlike the package", async () => {
-  expect(await foreignCode(ENTRY)).toEqual([]);
-  expect((await foreignCode(join(ENTRY, "../package.ts"))).join()).toContain("libsql");
+  for (const entry of [ENTRY, THREAD]) expect(await foreignCode(entry)).toEqual([]);
+  expect((await foreignCode(join(ENTRY, "../libsql-thread.ts"))).join()).toContain("libsql");
 });
 
 test("BUN_OPTIONS cannot load code into the executable", async () => {

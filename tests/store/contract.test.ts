@@ -1,10 +1,9 @@
 /** What the gateway relies on, checked on every driver. */
-import { Database } from "bun:sqlite";
 import { afterAll, describe, expect, test } from "bun:test";
 import { join } from "node:path";
 import { createClient } from "@libsql/client/web";
+import { openOnThread } from "../../bin/thread.ts";
 import { isConstraintFailure } from "../../src/store/database.ts";
-import { bunSqlite } from "../../src/store/drivers/bun-sqlite.ts";
 import { libsqlServer } from "../../src/store/drivers/libsql.ts";
 import { newDatabase, startGateway } from "../support/gateway.ts";
 import { HRANA_TOKEN, startHrana } from "../support/hrana.ts";
@@ -17,9 +16,19 @@ afterAll(() => running.disposeAsync());
 
 let worker: ReturnType<typeof startWorker> | undefined;
 
+function onThread(entry: string) {
+  const database = openOnThread(
+    new URL(`../../bin/${entry}`, import.meta.url),
+    join(scratch(), "gateway.db"),
+  );
+  running.defer(database.close);
+  return database;
+}
+
 const DRIVERS = {
   "embedded libSQL": newDatabase,
-  "bun:sqlite": () => bunSqlite(new Database(join(scratch(), "gateway.db"))),
+  "embedded libSQL, on a thread": () => onThread("libsql-thread.ts"),
+  "bun:sqlite, on a thread": () => onThread("sqlite-thread.ts"),
   "the libSQL web client": async () =>
     libsqlServer(createClient, running.use(await startHrana()).url, HRANA_TOKEN),
   async "a Durable Object"() {

@@ -1,0 +1,59 @@
+/** A local database on a thread of its own, so that requests are served while it commits. */
+import { parentPort, Worker, workerData } from "node:worker_threads";
+import type { Database, Rows } from "../src/store/database.ts";
+import { sharingCommits } from "../src/store/drivers/sharing.ts";
+import { messageOf } from "../src/wire/errors.ts";
+
+type Question = Parameters<Database["batch"]> | "close";
+type Reply = Rows[] | { error: string };
+
+/** The module at `entry` must call `answerBatches`. */
+export function openOnThread(entry: URL, path: string): Database {
+  const worker = new Worker(entry, { workerData: path });
+  const waiting: PromiseWithResolvers<Rows[]>[] = [];
+  let failure: Error | undefined;
+  const end = (cause: Error): void => {
+    failure ??= cause;
+    for (const { reject } of waiting.splice(0)) reject(failure);
+  };
+  worker.on("error", end);
+  worker.on("exit", () => end(new Error("The database is closed")));
+  worker.on("message", (reply: Reply) => {
+    const asker = waiting.shift();
+    if (waiting.length === 0) worker.unref();
+    if (Array.isArray(reply)) asker?.resolve(reply);
+    else asker?.reject(new Error(reply.error));
+  });
+
+  // An idle thread must not keep a command from ending.
+  worker.unref();
+
+  const ask = async (question: Question): Promise<Rows[]> => {
+    if (failure) throw failure;
+    const asker = Promise.withResolvers<Rows[]>();
+    worker.postMessage(question);
+    if (waiting.push(asker) === 1) worker.ref();
+    return asker.promise;
+  };
+  return sharingCommits({
+    batch: (statements, mode) => ask([statements, mode]),
+    close: () => void ask("close").catch(() => {}),
+  });
+}
+
+/** Replies in the order asked. Closing ends the thread. */
+export function answerBatches(open: (path: string) => Database): void {
+  const database = open(workerData);
+  const answer = async (question: Question): Promise<void> => {
+    if (question === "close") {
+      database.close();
+      return parentPort?.close();
+    }
+    const failed = (error: unknown): Reply => ({ error: messageOf(error) });
+    parentPort?.postMessage(await database.batch(...question).catch(failed));
+  };
+  let turn = Promise.resolve();
+  parentPort?.on("message", (question: Question) => {
+    turn = turn.then(() => answer(question));
+  });
+}

@@ -1,0 +1,45 @@
+import { type Database, isConstraintFailure, type Rows, type Statement } from "../database.ts";
+
+interface Write extends PromiseWithResolvers<Rows[]> {
+  statements: Statement[];
+}
+
+const WRITES_A_COMMIT = 128;
+
+/**
+ * A file takes one commit at a time. So the writes that arrive during one, each another tenant's,
+ * share the next and its sync. One that breaks a constraint still fails alone.
+ */
+export function sharingCommits(database: Database): Database {
+  const queue: Write[] = [];
+  let isRunning = false;
+
+  async function commit(writes: Write[]): Promise<void> {
+    try {
+      const statements = writes.flatMap((write) => write.statements);
+      const results = await database.batch(statements, "write");
+      for (const write of writes) write.resolve(results.splice(0, write.statements.length));
+    } catch (error) {
+      const isOnesFault = writes.length > 1 && isConstraintFailure(error);
+      if (isOnesFault) for (const write of writes) await commit([write]);
+      else for (const write of writes) write.reject(error);
+    }
+  }
+
+  async function drain(): Promise<void> {
+    isRunning = true;
+    while (queue.length > 0) await commit(queue.splice(0, WRITES_A_COMMIT));
+    isRunning = false;
+  }
+
+  return {
+    batch(statements, mode) {
+      if (mode === "read") return database.batch(statements, mode);
+      const write = { statements, ...Promise.withResolvers<Rows[]>() };
+      queue.push(write);
+      if (!isRunning) void drain();
+      return write.promise;
+    },
+    close: () => database.close(),
+  };
+}
