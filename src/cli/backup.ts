@@ -58,6 +58,7 @@ function backup(name: string, options: Formatting): void {
   if (process.env.LIBSQL_URL) {
     throw failed("LIBSQL_URL is set, and this copies only a local file. Use the server's backups.");
   }
+  if (name === "-") throw failed("A backup cannot go to standard output. Name a new file.");
   const [source, file] = [databaseFile(), resolve(name)];
   if (!existsSync(source)) {
     throw failed(`There is no database at ${source}. Set DB_PATH as the gateway has it.`);
@@ -65,6 +66,7 @@ function backup(name: string, options: Formatting): void {
   if (existsSync(file) || [`${source}-wal`, `${source}-shm`].includes(file)) {
     throw failed(`${file} already exists. Name a new file: a backup replaces nothing.`);
   }
+  if (!existsSync(dirname(file))) throw failed(`There is no directory ${dirname(file)}. Make it.`);
   const { tenants, entries } = takeBackup(source, file);
   const isInFile = !process.env.GATEHOUSE_SECRET && existsSync(secretFile());
   show(options, { file, bytes: statSync(file).size, tenants, entries }, [
@@ -79,7 +81,7 @@ export function define(command: Command): void {
     .option("--json", "print JSON")
     .addHelpText(
       "after",
-      "\nIt copies the database that `gatehouse serve` would open, which may be in use.\nTo restore, see docs/deploy.md.",
+      "\nIt copies the database that `gatehouse serve` would open, which may be in use.\nTo restore, see docs/deploy.md.\n\nExample:\n  gatehouse backup monday.db",
     )
     .action(backup);
 }

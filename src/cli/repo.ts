@@ -25,7 +25,9 @@ function nameOf(repository: string): { owner: string; name: string } {
 async function credentialOf(options: Options): Promise<string | null | undefined> {
   if (!options.credentialStdin) return options.credential ? undefined : null;
   if (process.stdin.isTTY) process.stderr.write("Paste the token, then press Enter and Ctrl-D.\n");
-  return readText("-", 2 * LIMITS.credentialLength);
+  const token = await readText("-", 2 * LIMITS.credentialLength);
+  if (token.trim()) return token;
+  throw new GatehouseError("MISSING_FIELDS", "Standard input gave no token. Nothing was changed.");
 }
 
 function describeSetUp({ repository, url, upstream, has_credential }: Repository): string[] {
@@ -36,8 +38,9 @@ function describeSetUp({ repository, url, upstream, has_credential }: Repository
   return [
     `${repository} now leads to ${upstream}, with ${has_credential ? "a" : "no"} credential.`,
     "",
-    "1. Grant it to an agent:",
+    "1. Grant it to an agent, and make the agent's key:",
     `  gatehouse delegate ROOT AGENT --scope ${scopes.join()} --human ADDRESS`,
+    "  gatehouse keys create agent --agent AGENT",
     "",
     "2. Add rules to the policy. Without one, every read and push is denied:",
     rule("read", "action: git.read, effect: allow"),
@@ -52,8 +55,8 @@ function describeSetUp({ repository, url, upstream, has_credential }: Repository
     "",
     "4. Upstream, protect each branch that needs approval:",
     "  - Block force pushes and deletion, for the credential's account too.",
-    "  - Let only that account, and people, push to it.",
     "  - Require a person's review to merge a pull request, and turn auto-merge off.",
+    "  - Let that account push without a pull request, or approved pushes will be refused.",
     "  - Keep deployment secrets from CI that runs on the agent's branches.",
   ];
 }
@@ -84,12 +87,16 @@ async function list(options: Connection): Promise<void> {
 }
 
 export function define(command: Command): void {
-  remote(command.command("list", { isDefault: true }).description("list them")).action(list);
+  const adding =
+    "gatehouse repo add acme/app https://github.com/acme/app.git --credential-stdin < token.txt";
+  command.addHelpText("after", `\nExample:\n  ${adding}`);
 
   remote(
-    command.command("add").description("add a repository, or replace its settings"),
-    "gatehouse repo add acme/app https://github.com/acme/app.git --credential-stdin < token.txt",
-  )
+    command.command("list", { isDefault: true }).description("list them"),
+    "gatehouse repo list --json",
+  ).action(list);
+
+  remote(command.command("add").description("add a repository, or replace its settings"), adding)
     .argument("<owner/name>", "what agents call it")
     .argument("<upstream>", "its https clone URL")
     .option("--credential-stdin", "read upstream's token from standard input")
@@ -103,10 +110,11 @@ export function define(command: Command): void {
     .option("--hold <seconds>", "how long a push waits for approval (default: 300)", whole)
     .action(add);
 
-  remote(command.command("remove <owner/name>").description("stop serving a repository")).action(
-    async (repository: string, options: Connection) => {
-      const removed = await connect(options).removeRepository(nameOf(repository));
-      show(options, removed, [`Removed ${removed.repository}, and erased its credential.`]);
-    },
-  );
+  remote(
+    command.command("remove <owner/name>").description("stop serving a repository"),
+    "gatehouse repo remove acme/app",
+  ).action(async (repository: string, options: Connection) => {
+    const removed = await connect(options).removeRepository(nameOf(repository));
+    show(options, removed, [`Removed ${removed.repository}, and erased its credential.`]);
+  });
 }

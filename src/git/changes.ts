@@ -4,7 +4,7 @@ import { overLimit } from "./limits.ts";
 import { type Entry, parseTree } from "./objects.ts";
 import type { Repository } from "./repository.ts";
 
-export const MAX_PATH_BYTES = 4096;
+const MAX_PATH_BYTES = 4096;
 /** A glob is tried at each depth of a path. */
 const MAX_DEPTH = 64;
 

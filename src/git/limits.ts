@@ -7,6 +7,8 @@ export const SERVER_LIMITS = {
   /** Shallow lines, commands and push options together. */
   commandBytes: MIB,
   refs: 1000,
+  /** All the refs' names. They go into one ledger entry, which a verifier must still accept. */
+  nameBytes: MIB / 8,
   packBytes: 128 * MIB,
   /** How much of a refused body is read and dropped, since git loses an answer that comes early. */
   drainBytes: 1024 * MIB,
@@ -52,6 +54,7 @@ export const WORKER_LIMITS: GitLimits = {
 const UNITS = {
   commandBytes: "bytes of commands and push options",
   refs: "refs",
+  nameBytes: "bytes in the names of refs",
   packBytes: "bytes of pack",
   objects: "objects",
   inflatedBytes: "bytes once inflated",

@@ -19,7 +19,6 @@ export type Commit = {
   parents: string[];
   /** `Name <address>`, as the commit claims it. */
   author: string;
-  committer: string;
   /** Seconds since 1970, as the commit claims it. */
   committedAt: number;
   subject: string;
@@ -29,7 +28,7 @@ export const ID_BYTES = { sha1: 20, sha256: 32 } as const;
 export const DIRECTORY = "40000";
 export const SUBMODULE = "160000";
 /** For a commit, tree or tag, whose parsed form takes several times its size. */
-export const MAX_PARSED_BYTES = 4 * 1024 * 1024;
+const MAX_PARSED_BYTES = 4 * 1024 * 1024;
 const MAX_TEXT_LENGTH = 200;
 
 /** Each mode that git has written, and what it reads it as. */
@@ -118,7 +117,6 @@ export function parseCommit(object: GitObject): Commit {
     tree,
     parents,
     author: author.who,
-    committer: committer.who,
     committedAt: committer.time,
     subject: shorten(opening.split("\n", 1)[0]?.trimEnd() ?? ""),
   };

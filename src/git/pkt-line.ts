@@ -2,7 +2,7 @@
 import { Buffer } from "node:buffer";
 import { GitError } from "./errors.ts";
 
-export const MAX_PACKET_DATA = 65516;
+const MAX_PACKET_DATA = 65516;
 export const FLUSH = "0000";
 export const DELIMITER = "0001";
 export const BAND = { data: 1, text: 2, fatal: 3 } as const;

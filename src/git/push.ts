@@ -73,6 +73,9 @@ async function parse(reader: PacketReader, client: Client, limits: GitLimits) {
     throw new GitError("SIGNED_PUSH", message);
   }
   if (commandLines.length > limits.refs) throw overLimit(limits, "refs");
+  if (Buffer.byteLength(client.refs.join("")) > limits.nameBytes) {
+    throw overLimit(limits, "nameBytes");
+  }
   const format = capabilities.has("object-format=sha256") ? "sha256" : "sha1";
   if (stray.length > 0) throw malformed("there are two lists of capabilities");
   if (!shallow.every((id) => isId(id, format))) throw malformed("a shallow line has no object id");

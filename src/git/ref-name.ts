@@ -1,7 +1,7 @@
 import { Buffer } from "node:buffer";
 import { hasHiddenCharacter } from "../wire/text.ts";
 
-export const MAX_REF_BYTES = 1024;
+const MAX_REF_BYTES = 1024;
 
 /** The rules of git-check-ref-format, then ours: a name must read as what it is. */
 const FAULTS: [isFaulty: (name: string) => boolean, fault: string][] = [

@@ -15,6 +15,8 @@ export type Report = { results: RefResult[]; messages: string[] };
 const MAX_REPORT_BYTES = 4 * 1024 * 1024;
 const MAX_MESSAGES = 1000;
 const MAX_LINE_LENGTH = 1000;
+/** Upstream's reason for each ref goes into one ledger entry. */
+const MAX_REASON_LENGTH = 200;
 
 /** Keeps a held push open, and prints nothing. Only for a client with side-band. */
 export function keepAlive(): Buffer {
@@ -77,8 +79,9 @@ export async function readReport(
 
   const said = new Map<string, RefResult>();
   for (const line of lines) {
-    const [, word, ref = "", reason = ""] = /^(ok|ng) ([^ ]+) ?(.*)$/s.exec(line) ?? [];
-    if (word === "ng") said.set(ref, { ref, status: "rejected", reason: clean(reason) });
+    const [, word, ref = "", rest = ""] = /^(ok|ng) ([^ ]+) ?(.*)$/s.exec(line) ?? [];
+    const reason = clean(rest).slice(0, MAX_REASON_LENGTH).toWellFormed();
+    if (word === "ng") said.set(ref, { ref, status: "rejected", reason });
     if (word === "ok" && !said.has(ref)) said.set(ref, { ref, status: "ok" });
   }
   const reason = "upstream did not report on this ref; run git fetch to see whether it moved";

@@ -7,16 +7,10 @@ import { readPack } from "./pack.ts";
 import { BAND, DELIMITER, FLUSH, lineOf, PacketReader, section } from "./pkt-line.ts";
 
 /**
- * POSTs the body to upstream's `git-upload-pack` with `UPLOAD_PACK_HEADERS`, the credential and a
- * deadline. Of what it throws, only a GitError is shown to anyone.
+ * POSTs the body to upstream's `git-upload-pack` in protocol version 2, with the credential and a
+ * deadline, and gives the body of a 200. Of what it throws, only a GitError is shown to anyone.
  */
-export type UploadPack = (body: Uint8Array) => Promise<Response>;
-
-export const UPLOAD_PACK_HEADERS = {
-  "Content-Type": "application/x-git-upload-pack-request",
-  Accept: "application/x-git-upload-pack-result",
-  "Git-Protocol": "version=2",
-} as const;
+export type UploadPack = (body: Uint8Array) => Promise<ReadableStream<Uint8Array>>;
 
 export type Fetch = {
   want: string[];
@@ -88,12 +82,11 @@ export class Upstream {
     this.#budget.spend("upstreamRequests");
     const format = this.#format === "sha1" ? [] : [`object-format=${this.#format}`];
     const head = section([`command=${command}`, ...format], DELIMITER);
-    const response = await this.#post(Buffer.concat([head, section(lines)])).catch((error) => {
+    const answer = await this.#post(Buffer.concat([head, section(lines)])).catch((error) => {
       throw error instanceof GitError ? error : failed("could not be reached");
     });
-    const reader = new PacketReader(response.body ?? new Blob().stream());
+    const reader = new PacketReader(answer);
     try {
-      if (response.status !== 200) throw failed(`answered HTTP ${response.status}`);
       return await this.#read(reader);
     } catch (error) {
       const broken = error instanceof GitError && error.code === "INVALID_PROTOCOL";

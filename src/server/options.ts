@@ -1,6 +1,7 @@
 /** What the operator configures. Each runtime reads it from its own kind of environment. */
 import { DEFAULT_ALLOWED_HOSTS } from "../gateway/outbound.ts";
 import { GatehouseError } from "../wire/errors.ts";
+import { LIMITS } from "../wire/limits.ts";
 import { readSignIn, type SignInSettings } from "./console/settings.ts";
 
 export type Environment = Record<string, string | undefined>;
@@ -40,6 +41,15 @@ function readPublicUrl(text: string | undefined): string | undefined {
     throw badSetting("GATEHOUSE_PUBLIC_URL must be an origin, such as https://gate.example.com");
   }
   return url.origin;
+}
+
+/** No rate limit slows a guesser, since a right token is never refused. Its length must. */
+function readOperatorToken(text: string | undefined, isReachable: boolean): string | undefined {
+  const token = text?.trim() || undefined;
+  if (!token || token.length >= LIMITS.secretLength || !isReachable) return token;
+  throw badSetting(
+    `GATEHOUSE_OPERATOR_TOKEN must have at least ${LIMITS.secretLength} characters where others can reach the gateway. Make one with: openssl rand -hex 32`,
+  );
 }
 
 function readAllowedHosts(text: string | undefined): string[] {
@@ -84,14 +94,17 @@ export function readOptions(
   if (level !== "requests" && level !== "errors") {
     throw badSetting("GATEHOUSE_LOG must be requests or errors");
   }
+  const publicUrl = readPublicUrl(environment.GATEHOUSE_PUBLIC_URL);
+  const addressHeader = readAddressHeader(environment.GATEHOUSE_ADDRESS_HEADER);
+  const isReachable = !isLoopback || Boolean(publicUrl ?? addressHeader);
   return {
-    operatorToken: environment.GATEHOUSE_OPERATOR_TOKEN?.trim() || undefined,
-    publicUrl: readPublicUrl(environment.GATEHOUSE_PUBLIC_URL),
+    operatorToken: readOperatorToken(environment.GATEHOUSE_OPERATOR_TOKEN, isReachable),
+    publicUrl,
     allowedHosts: readAllowedHosts(environment.GATEHOUSE_ALLOW_HOSTS),
     signIn: readSignIn(environment),
     nextSecret: environment.GATEHOUSE_NEXT_SECRET?.trim() || undefined,
     rateLimits: readRateLimits(environment.GATEHOUSE_RATE_LIMITS),
-    addressHeader: readAddressHeader(environment.GATEHOUSE_ADDRESS_HEADER),
+    addressHeader,
     isLoopback,
     logRequest: level === "requests" ? log : undefined,
     logError: log,

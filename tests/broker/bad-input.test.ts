@@ -3,7 +3,8 @@ import { afterAll, expect, test } from "bun:test";
 import { randomBytes } from "node:crypto";
 import * as fc from "fast-check";
 import { blankSecrets, writePush } from "../../src/git/index.ts";
-import { packet, sideBand } from "../../src/git/pkt-line.ts";
+import { packet, section, sideBand } from "../../src/git/pkt-line.ts";
+import { SERVER } from "../../src/server/broker/limits.ts";
 import { chunked, entry, pack, packOf, pushOf, SEED } from "../git/builders.ts";
 import { git, startGitUpstream, tryGit } from "../support/git-upstream.ts";
 import { openDesk, plainPush, startBroker, TOKEN } from "./desk.ts";
@@ -75,7 +76,7 @@ test("no name or query steers the upstream URL", async () => {
     expect((await get(`${name}/${refs}`)).status).toBe(404);
   }
   expect((await get("acme/app.git/HEAD")).status).toBe(404);
-  expect((await get("acme/app.git/info/refs?service=../x")).status).toBe(400);
+  expect((await get("acme/app.git/info/refs?service=../x")).status).toBe(403);
   await (await get(`acme/app.git/${refs}&x=1`)).text();
   expect(upstream.requests.slice(before).map(({ path }) => path)).toEqual([
     `${new URL(desk.remote.url).pathname}/${refs}`,
@@ -147,6 +148,36 @@ test.each([
     expect((await desk.entries()).at(-1)).toMatchObject(outcome);
   },
 );
+
+test("the most refs, with the longest names and reasons, leave an entry that verify accepts", async () => {
+  const named = (length) =>
+    Array.from({ length: SERVER.refs }, (_, at) => {
+      return { ref: `refs/heads/agent/${at}`.padEnd(length, '"'), old: null, new: desk.first };
+    });
+  const longest = Math.floor(SERVER.nameBytes / SERVER.refs);
+  const reasons = named(longest).map(
+    ({ ref }) => `ng ${ref} x${"€".repeat(198)}${"😀".repeat(700)}`,
+  );
+  const headers = { "content-type": "application/x-git-receive-pack-result" };
+  meddle = ({ url }) =>
+    url.endsWith("/git-receive-pack") ? new Response(section(reasons), { headers }) : undefined;
+  expect(await desk.send(named(longest + 1), pack([]))).toContain("bytes in the names of refs");
+  await desk.send(named(longest), pack([]));
+  const { refs } = (await desk.entries()).at(-1);
+  expect(refs.map(({ status }) => status)).toEqual(Array(SERVER.refs).fill("rejected"));
+  // A Durable Object's rows end at 2 MB, a little under the verifier's lines.
+  expect((await desk.exported()).trim().split("\n").at(-1).length).toBeLessThan(2_000_000);
+});
+
+test("a push that falls silent is cut off, and gives its room back", async () => {
+  meddle = () => {};
+  await using broker = site.limited({ activeBytes: 3 * 2 ** 20, transferSeconds: 0.2 });
+  const start = writePush(pushOf(commands, good)).subarray(0, -1);
+  const silent = new ReadableStream({ start: (stream) => stream.enqueue(start) });
+  const told = async (body) => (await desk.post(body, {}, broker.url.origin)).text();
+  expect(await told(silent)).toContain("cut short");
+  expect(await told(start)).toContain("cut short");
+});
 
 test("past the room for pushes or the cap on one, git shows why, and the room comes back", async () => {
   meddle = () => {};

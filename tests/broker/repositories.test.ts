@@ -54,6 +54,7 @@ test("what repo add prints is a working set-up", async () => {
   const desk = await openDesk(site, upstream, { rules: [] });
   const env = { GATEHOUSE_URL: site.url, GATEHOUSE_API_KEY: desk.api_key };
   const add = ["repo", "add", "Acme/Web.git", `${desk.remote.url}/`, "--credential-stdin"];
+  expect((await gatehouse(add, { env, stdin: "\n" })).stderr).toContain("gave no token");
   const { stdout } = await gatehouse(add, { env, stdin: `\ufeff${TOKEN}\r\n` });
   const lines = (start) => stdout.split("\n").filter((line) => line.startsWith(`  ${start}`));
   await desk.grant("root", "a", { scope: /--scope (\S+)/.exec(stdout)[1] });

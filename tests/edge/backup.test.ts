@@ -1,11 +1,15 @@
 import { expect, test } from "bun:test";
 import { copyFileSync, readdirSync, readFileSync, rmSync, statSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
+import { shellWord } from "../../src/wire/text.ts";
 import { executable } from "../support/executable.ts";
 import { onBun } from "../support/runtimes.ts";
 import { scratch } from "../support/scratch.ts";
-import { gatehouse, PACKAGE } from "../support/serve.ts";
+import { gatehouse, PACKAGE, ROOT } from "../support/serve.ts";
 import { clientOf, newTenant, READ, times } from "../support/tenant.ts";
+
+const page = readFileSync(join(ROOT, "docs/deploy.md"), "utf8");
+const [KEEP, ...CHECK] = /^gatehouse checkpoint [^`]*/m.exec(page)[0].split("\n");
 
 test.each([
   ["package", async () => PACKAGE],
@@ -30,10 +34,15 @@ test.each([
     expect(JSON.parse(saved.stdout)).toMatchObject({ file: copy, tenants: 2 });
     expect([readdirSync(cwd), statSync(copy).mode & 0o777]).toEqual([["it's a copy.db"], 0o600]);
 
+    /** The exit code of the manual's lines. */
+    const follow = (lines: string[], { url }) => {
+      const alias = `gatehouse() { ${options.program.map(shellWord).join(" ")} "$@"; }`;
+      const env = { ...process.env, GATEHOUSE_URL: url, GATEHOUSE_API_KEY: api_key };
+      return Bun.spawn(["sh", "-ec", [alias, ...lines].join("\n")], { cwd, env }).exited;
+    };
     await evaluate();
     const later = await admin.checkpoint();
-    writeFileSync(join(cwd, "later"), later.checkpoint);
-    writeFileSync(join(cwd, "jwks"), JSON.stringify(await admin.jwks()));
+    expect(await follow([KEEP], live)).toBe(0);
     await live.stop("SIGKILL");
     for (const suffix of ["-wal", "-shm"]) rmSync(join(home, `gateway.db${suffix}`));
     copyFileSync(copy, join(home, "gateway.db"));
@@ -44,15 +53,14 @@ test.each([
     const [{ spend_used }] = (await again.listDelegations()).delegations;
     expect(spend_used).toBe((await again.agentReceipts({ agent_id: "a" })).total);
 
-    async function verify(...flags: string[]) {
-      await Bun.write(join(cwd, "ledger"), await new Response(await again.exportLedger()).text());
-      return (await gatehouse(["verify", "ledger", "--keys", "jwks", ...flags], options)).code;
-    }
-    expect([await verify(), await verify("--since", "later")]).toEqual([0, 3]);
+    expect(await follow(CHECK, restored)).toBe(3);
+    const alone = await gatehouse(["verify", "ledger.jsonl", "--keys", "jwks.json"], options);
+    expect(alone.code).toBe(0);
     // Growing past the checkpoint does not hide it.
     while ((await again.checkpoint()).size <= later.size)
       await times(50, () => again.evaluate(READ));
-    expect(await verify("--since", "later")).toBe(3);
+    rmSync(join(cwd, "ledger.jsonl"));
+    expect(await follow(CHECK, restored)).toBe(3);
   },
   180_000,
 );
@@ -65,7 +73,8 @@ test("a backup that cannot be taken says why, and changes no file", async () => 
     ["copy.db", { LIBSQL_URL: "http://127.0.0.1" }, "only a local file"],
     ["copy.db", { DB_PATH: "notes.txt" }, "not a database"],
     ["notes.txt", { DB_PATH: "notes.txt" }, "already exists"],
-    ["absent/copy.db", { DB_PATH: "notes.txt" }, "no such file or directory"],
+    ["absent/copy.db", { DB_PATH: "notes.txt" }, "There is no directory"],
+    ["-", { DB_PATH: "notes.txt" }, "standard output"],
   ]) {
     const { code, stderr } = await gatehouse(["backup", file], { cwd, env });
     expect([code, stderr]).toEqual([2, expect.stringContaining(cause)]);

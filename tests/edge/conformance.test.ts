@@ -9,30 +9,38 @@ import { until } from "../support/serve.ts";
 import { buttonsOf, startSlack, wordsOf } from "../support/slack.ts";
 import { clientOf, newTenant, READ, refusal, times } from "../support/tenant.ts";
 
-const SITES = [
-  ["Bun, on a file", onBun],
-  ["the executable, on a file", onExecutable],
-  ["Deno, on a file", onDeno],
-  ["the Worker, on its own SQLite", onWorkerd],
-  ["Bun, on a libSQL server", onBun],
-  ["the executable, on a libSQL server", onExecutable],
-  ["Deno, on a libSQL server", onDeno],
-  ["the Worker, on a libSQL server", onWorkerd],
-];
+const RUNTIMES = {
+  "Bun, on a file": onBun,
+  "the executable, on a file": onExecutable,
+  "Deno, on a file": onDeno,
+  "the Worker, on its own SQLite": onWorkerd,
+  "Bun, on a libSQL server": onBun,
+  "the executable, on a libSQL server": onExecutable,
+  "Deno, on a libSQL server": onDeno,
+  "the Worker, on a libSQL server": onWorkerd,
+};
 
-const slack = startSlack();
-afterAll(slack.stop);
+const running = new AsyncDisposableStack();
+const slack = running.use(startSlack());
+const SITES = Object.keys(RUNTIMES).map((name) => [name, { url: "" }]);
 
-describe.each(SITES)("%s", (name, start) => {
-  const running = new AsyncDisposableStack();
-  let site: { url: string };
-  beforeAll(async () => {
+beforeAll(async () => {
+  const starts = SITES.map(async ([name, site]) => {
     const database = name.endsWith("server") ? running.use(await libsqlForTests()) : {};
-    const limits = { GATEHOUSE_RATE_LIMITS: "verify=3" };
-    site = running.use(await start({ ...database.settings, ...slack.environment, ...limits }));
-  }, 180_000);
-  afterAll(() => running.disposeAsync());
+    const settings = {
+      ...database.settings,
+      ...slack.environment,
+      GATEHOUSE_RATE_LIMITS: "verify=3",
+    };
+    site.url = running.use(await RUNTIMES[name](settings)).url;
+  });
+  // Every start is awaited, so that one that fails leaves no other running.
+  await Promise.allSettled(starts);
+  await Promise.all(starts);
+}, 240_000);
+afterAll(() => running.disposeAsync());
 
+describe.each(SITES)("%s", (_, site) => {
   test("a permit is redeemed once, and its outcome settles the cost", async () => {
     const { grant, withRole, spent, entries } = await newTenant(site);
     const { id } = await grant("root", "a", { spend_limit: 10 });
@@ -107,28 +115,6 @@ describe.each(SITES)("%s", (name, start) => {
     }
   });
 
-  test("two members approve in Slack, whose message is sent again after a failure", async () => {
-    const desk = await refundDesk(site);
-    const team = await slack.connect(site, desk);
-    team.troubles["chat.postMessage"] = [() => new Response(null, { status: 500 })];
-    const message = await team.messageAbout(await desk.ask());
-    const names = ["one@example.com", "two@example.com"];
-    for (const name of names) await team.click(message, "approve", name);
-    const { code, approval } = await desk.refund();
-    expect([code, approval.approved_by]).toEqual([
-      "PERMITTED",
-      names.map((name) => `slack:${name}`),
-    ]);
-  });
-
-  test("an approval expires in Slack with no request to prompt it", async () => {
-    const desk = await refundDesk(site, { expiresInSeconds: 3 });
-    const team = await slack.connect(site, desk);
-    const message = await team.messageAbout(await desk.ask());
-    await until(() => /expired/i.test(wordsOf(message)), "the expiry");
-    expect(buttonsOf(message).map(({ action_id }) => action_id)).not.toContain("approve");
-  });
-
   test("an export, a proof and a receipt verify, and extend an earlier checkpoint", async () => {
     const { admin, evaluate, exported } = await newTenant(site);
     const keys = readKeySet(await admin.jwks());
@@ -161,3 +147,26 @@ describe.each(SITES)("%s", (name, start) => {
     expect(Number(limited.headers.get("retry-after"))).toBeWithin(1, 21);
   });
 });
+
+// This mostly waits, so the sites take it together. On each, nothing else can prompt a delivery.
+test.concurrent.each(SITES)(
+  "%s: in Slack, a failed message is sent again, members approve, and another request expires",
+  async (_, site) => {
+    const desk = await refundDesk(site);
+    const team = await slack.connect(site, desk);
+    team.troubles["chat.postMessage"] = [() => new Response(null, { status: 500 })];
+    const message = await team.messageAbout(await desk.ask());
+    const names = ["one@example.com", "two@example.com"];
+    for (const name of names) await team.click(message, "approve", name);
+    const { code, approval } = await desk.refund();
+    expect([code, approval.approved_by]).toEqual([
+      "PERMITTED",
+      names.map((name) => `slack:${name}`),
+    ]);
+
+    const hasty = await refundDesk(site, { expiresInSeconds: 3 });
+    const unheeded = await (await slack.connect(site, hasty)).messageAbout(await hasty.ask());
+    await until(() => /expired/i.test(wordsOf(unheeded)), "the expiry");
+    expect(buttonsOf(unheeded).map(({ action_id }) => action_id)).not.toContain("approve");
+  },
+);

@@ -83,9 +83,13 @@ export async function startCluster() {
     const database = running.use(await startHrana(around, file));
     file = database.file;
     instance.settings = { ...SETTINGS, ...database.settings };
-    instance.site = await instance.start(instance.settings);
     running.defer(() => instance.site?.[Symbol.asyncDispose]());
   }
+  await Promise.all(
+    instances.map(async (instance) => {
+      instance.site = await instance.start(instance.settings);
+    }),
+  );
 
   return {
     /** The instances that are up. */

@@ -140,6 +140,20 @@ test("a limit can be turned off, and a setting that is not understood is refused
   expect(() => readOptions(forwarded, true, () => {})).toThrow("bare addresses");
 });
 
+test("an operator token that is short enough to guess serves only where nobody else can try", () => {
+  const read = (token, isLoopback, more = {}) =>
+    readOptions({ GATEHOUSE_OPERATOR_TOKEN: token, ...more }, isLoopback, () => {}).operatorToken;
+  const [short, long] = [15, 16].map((length) => "x".repeat(length));
+  expect([read(short, true), read(long, false), read("", false)]).toEqual([short, long, undefined]);
+  for (const where of [
+    [false],
+    [true, { GATEHOUSE_PUBLIC_URL: "https://gate.example.com" }],
+    [true, { GATEHOUSE_ADDRESS_HEADER: "X-Forwarded-For" }],
+  ]) {
+    expect(() => read(`${short}\n`, ...where)).toThrow("at least 16 characters");
+  }
+});
+
 test.each([
   ["192.0.2.1", "::ffff:192.0.2.1", true],
   ["192.0.2.1", "192.0.2.1:4711", true],

@@ -2,13 +2,7 @@ import { createHash } from "node:crypto";
 import { mkdirSync, rmSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { deflateSync } from "node:zlib";
-import {
-  inspectPush,
-  readPush,
-  rewriteAdvertisement,
-  SERVER_LIMITS,
-  UPLOAD_PACK_HEADERS,
-} from "../../src/git/index.ts";
+import { inspectPush, readPush, rewriteAdvertisement, SERVER_LIMITS } from "../../src/git/index.ts";
 import { makeObject } from "../../src/git/objects.ts";
 import { streamOf } from "../../src/git/pkt-line.ts";
 import { git, tryGit } from "../support/git-upstream.ts";
@@ -30,8 +24,12 @@ export async function commit(work: string, subject: string, files = {}) {
 }
 
 export function uploadPackAt(url: string) {
-  return (body) =>
-    fetch(`${url}/git-upload-pack`, { method: "POST", headers: UPLOAD_PACK_HEADERS, body });
+  const headers = {
+    "content-type": "application/x-git-upload-pack-request",
+    "git-protocol": "version=2",
+  };
+  return async (body) =>
+    (await fetch(`${url}/git-upload-pack`, { method: "POST", headers, body })).body;
 }
 
 /** An empty upstream and a work tree, whose `push` also gives the inspection of what git sent. */

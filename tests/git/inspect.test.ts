@@ -1,7 +1,7 @@
 /** Pushes that stock git would not send, and upstreams that fail. */
 import { afterAll, expect, setDefaultTimeout, test } from "bun:test";
 import { inspectPush, SERVER_LIMITS } from "../../src/git/index.ts";
-import { section } from "../../src/git/pkt-line.ts";
+import { section, streamOf } from "../../src/git/pkt-line.ts";
 import { git, startGitUpstream } from "../support/git-upstream.ts";
 import {
   commit,
@@ -93,14 +93,14 @@ test("a deletion must name where the ref is", async () => {
   expect((await remove(first)).refs[0].operation).toBe("delete");
 });
 
-const altered = (change) => async (body) => new Response(change(await (await post(body)).bytes()));
+const altered = (change) => async (body) =>
+  streamOf(change(await new Response(await post(body)).bytes()));
 
 test.each([
   ["could not be reached", () => Promise.reject(new Error("token s3cret"))],
-  ["answered HTTP 401", async () => new Response("s3cret", { status: 401 })],
-  ["Upstream", async () => new Response("")],
-  ["Upstream", async () => new Response(section(["ERR s3cret"]))],
-  ["broken or cut short", async () => new Response("<html>s3cret")],
+  ["Upstream", async () => streamOf()],
+  ["Upstream", async () => streamOf(section(["ERR s3cret"]))],
+  ["broken or cut short", async () => streamOf(Buffer.from("<html>s3cret"))],
   ["broken or cut short", altered((bytes) => bytes.subarray(0, -4))],
 ])("a failing upstream gives unknown, never an empty list: %s", async (words, send) => {
   const proven = await inspect({ send });
@@ -116,7 +116,7 @@ test.each([
 
 test("an upstream that never stops is cut off", async () => {
   const pull = (controller) => controller.enqueue(Buffer.from("0005\x01".repeat(1000)));
-  const send = async () => new Response(new ReadableStream({ pull }));
+  const send = async () => new ReadableStream({ pull });
   const { refs } = await inspect({ send, limits: { fetchedBytes: 1_000_000 } });
   expect(refs[0].paths).toEqual(unknown("1000000 bytes fetched"));
 });

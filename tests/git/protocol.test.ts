@@ -3,7 +3,6 @@ import * as fc from "fast-check";
 import {
   readPush,
   readReport,
-  refNameFault,
   rewriteAdvertisement,
   SERVER_LIMITS,
   writePush,
@@ -11,6 +10,7 @@ import {
   writeReport,
 } from "../../src/git/index.ts";
 import { PacketReader, packet, section, sideBand, streamOf } from "../../src/git/pkt-line.ts";
+import { refNameFault } from "../../src/git/ref-name.ts";
 import { tryGit } from "../support/git-upstream.ts";
 import { scratch } from "../support/scratch.ts";
 import { chunked, limitsWith, SEED } from "./builders.ts";

@@ -18,14 +18,22 @@ function toWire(value) {
   return { type: typeof value === "number" ? "float" : "text", value };
 }
 
+/** What the real server or Turso refuses, and embedded libSQL would run. */
+const UNSUPPORTED = /^\s*(PRAGMA|VACUUM|ANALYZE|ATTACH|CREATE\s+TEMP)/i;
+const MAX_RESPONSE_BYTES = 10_000_000;
+
 function execute(connection, stored, { sql, sql_id, args = [] }) {
-  const statement = connection.prepare(sql ?? stored.get(sql_id)).safeIntegers(true);
+  const text = sql ?? stored.get(sql_id);
+  if (UNSUPPORTED.test(text)) throw new Error(`unsupported statement: ${text}`);
+  const statement = connection.prepare(text).safeIntegers(true);
   const cols = statement.columns().map(({ name }) => ({ name, decltype: null }));
   const values = args.map(fromWire);
   if (cols.length === 0) {
     return { cols, rows: [], affected_row_count: statement.run(values).changes };
   }
   const rows = statement.raw(true).all(values);
+  const size = rows.flat().reduce((sum, value) => sum + (value?.length ?? 8), 0);
+  if (size > MAX_RESPONSE_BYTES) throw new Error("Response is too large");
   return { cols, rows: rows.map((row) => row.map(toWire)), affected_row_count: 0 };
 }
 

@@ -1,4 +1,5 @@
 /** A gateway on each runtime. Each takes settings, and gives a `url` that `await using` stops. */
+import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { executable } from "./executable.ts";
 import { scratch } from "./scratch.ts";
@@ -18,18 +19,25 @@ export const onBun = (env = {}, home = scratch()) => serve({ home, env: { ...SEC
 export const onExecutable = async (env = {}) =>
   serve({ program: [await executable()], env: { ...SECRETS, ...env } });
 
-/** With the flags that docs/deploy.md gives. */
+/** Shared, since Deno takes seconds to compile the gateway anew. */
+const DENO_DIR = scratch();
+
+/** With the flags that docs/deploy.md gives: on a libSQL server, without the last four. */
 export function onDeno(env = {}) {
   const home = scratch();
-  const flags = ["--unstable-no-legacy-abort", "--allow-net", "--allow-env"];
-  const file = env.LIBSQL_URL
-    ? []
-    : ["--allow-read", `--allow-write=${home}`, "--allow-ffi", "--allow-sys"];
+  const page = readFileSync(join(ROOT, "docs/deploy.md"), "utf8");
+  const [, words] = /npx deno run (.*?) worker\/deno\.ts/s.exec(page);
+  const flags = words.replace('"$GATEHOUSE_HOME"', home).split(/[\s\\]+/);
   return serve({
-    program: [denoProgram(), "run", "--no-prompt", ...flags, ...file],
+    program: [
+      denoProgram(),
+      "run",
+      "--no-prompt",
+      ...(env.LIBSQL_URL ? flags.slice(0, -4) : flags),
+    ],
     args: [join(ROOT, "worker/deno.ts")],
     home,
-    env: { ...SECRETS, DENO_DIR: scratch(), DENO_NO_UPDATE_CHECK: "1", ...env },
+    env: { ...SECRETS, DENO_DIR, DENO_NO_UPDATE_CHECK: "1", ...env },
   });
 }
 

@@ -13,7 +13,8 @@ import type { Lease } from "./room.ts";
 import type { Terminal } from "./terminal.ts";
 import type { Visit } from "./visit.ts";
 
-const POLL = 250;
+/** A look is two reads, and a Worker may make only 10,000 requests for one call. */
+const POLL = { first: 250, longest: 2000, growth: 1.1 };
 const PUSH_AGAIN = "Push again to ask anew.";
 
 async function readApproval({ call }: Visit, id: string): Promise<Approval> {
@@ -26,8 +27,10 @@ async function wait(visit: Visit, asked: Approval, terminal: Terminal): Promise<
   const isWorthIt = (): boolean =>
     Date.now() < deadline && !terminal.hasLeft() && !visit.call.stopping.aborted;
   let approval = asked;
+  let pause = POLL.first;
   while (approval.status === "pending" && isWorthIt()) {
-    await sleep(POLL);
+    await sleep(pause);
+    pause = Math.min(pause * POLL.growth, POLL.longest);
     const told = approval.reviews.length;
     approval = await readApproval(visit, asked.id);
     for (const [index, { name, verdict }] of approval.reviews.entries()) {

@@ -1,13 +1,7 @@
 /** Puts a push to the tenant's rules, as the broker sees it and not as its sender describes it. */
 import { FindingsNeeded } from "../../gateway/ask.ts";
 import { readPolicy } from "../../gateway/policy.ts";
-import {
-  inspectPush,
-  isUnknown,
-  type Push,
-  type RefInspection,
-  UPLOAD_PACK_HEADERS,
-} from "../../git/index.ts";
+import { inspectPush, isUnknown, type Push, type RefInspection } from "../../git/index.ts";
 import { createMatcher, fitsOne, type Part } from "../../policy/match.ts";
 import { pathTest } from "../../policy/paths.ts";
 import { digest } from "../../proof/canonical.ts";
@@ -46,10 +40,10 @@ export async function judgePush(visit: Visit, push: Push): Promise<Judged> {
   checkOptions(visit, push);
 
   const signal = AbortSignal.timeout(1000 * SECONDS.inspection);
-  const asking = { service: "git-upload-pack", headers: UPLOAD_PACK_HEADERS, signal } as const;
+  const headers = { "git-protocol": "version=2" };
   const inspection = await inspectPush(
     push,
-    async (body) => new Response(await callUpstream(call, repository, { ...asking, body })),
+    (body) => callUpstream(call, repository, { service: "git-upload-pack", body, headers, signal }),
     room.limits,
   );
   const refs = inspection.refs.toSorted((a, b) => (a.ref < b.ref ? -1 : 1));

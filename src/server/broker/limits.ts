@@ -11,6 +11,8 @@ export interface BrokerLimits extends GitLimits {
   /** Pushes inspected at one time. The rest wait their turn. */
   inspections: number;
   fetchRequestBytes: number;
+  /** For a push to arrive, and again for upstream to take it. */
+  transferSeconds: number;
 }
 
 export const SERVER: BrokerLimits = {
@@ -19,9 +21,11 @@ export const SERVER: BrokerLimits = {
   heldBytes: 320 * MIB,
   inspections: 4,
   fetchRequestBytes: 10 * MIB,
+  transferSeconds: 600,
 };
 
 export const WORKER: BrokerLimits = {
+  ...SERVER,
   ...WORKER_LIMITS,
   activeBytes: 20 * MIB,
   heldBytes: 20 * MIB,
@@ -30,8 +34,6 @@ export const WORKER: BrokerLimits = {
 };
 
 export const SECONDS = {
-  /** For a push to arrive, and again for upstream to take it. */
-  transfer: 600,
   inspection: 60,
   /** For upstream to begin an answer that then streams. */
   firstByte: 60,

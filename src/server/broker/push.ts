@@ -12,7 +12,6 @@ import {
 } from "../../git/index.ts";
 import { hold } from "./hold.ts";
 import { judgePush } from "./judge.ts";
-import { SECONDS } from "./limits.ts";
 import { gitResponse } from "./read.ts";
 import { refusal } from "./refusal.ts";
 import { type Lease, meter, noRoom } from "./room.ts";
@@ -84,13 +83,13 @@ async function carryOut(
 }
 
 /** It goes on if the client leaves, since the ledger needs the result. */
-async function forward({ call, repository, explain }: Visit, push: Push): Promise<Report> {
+async function forward({ call, repository, room, explain }: Visit, push: Push): Promise<Report> {
   const refs = push.commands.map(({ ref }) => ref);
   try {
     const answer = await callUpstream(call, repository, {
       service: "git-receive-pack",
       body: writePush(push),
-      signal: AbortSignal.timeout(1000 * SECONDS.transfer),
+      signal: AbortSignal.timeout(1000 * room.limits.transferSeconds),
     });
     return await readReport(answer, refs, secretsOf(repository));
   } catch (error) {

@@ -41,7 +41,8 @@ async function relay(
 
 export async function listRefs(visit: Visit, service: string | undefined): Promise<Response> {
   if (service !== "git-upload-pack" && service !== "git-receive-pack") {
-    throw refusal("INVALID_PROTOCOL", 400, "Only git's smart HTTP protocol is served. Use git.");
+    // gitprotocol-http demands this status.
+    throw refusal("INVALID_PROTOCOL", 403, "Only git's smart HTTP protocol is served. Use git.");
   }
   await permitRead(visit);
   const refs = await relay(visit, service);

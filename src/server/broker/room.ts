@@ -1,6 +1,6 @@
 /** Bounds what all pushes together take of one instance. */
 import { ApiError } from "../../wire/api-error.ts";
-import { type BrokerLimits, SECONDS } from "./limits.ts";
+import type { BrokerLimits } from "./limits.ts";
 
 export interface Lease {
   /** Grows to so many bytes in all. False if there is no room, and then it stays as it was. */
@@ -73,15 +73,17 @@ export function noRoom(): ApiError {
 export function meter(
   source: ReadableStream<Uint8Array>,
   lease: Lease,
-  { commandBytes, packBytes, drainBytes }: BrokerLimits,
+  { commandBytes, packBytes, drainBytes, transferSeconds }: BrokerLimits,
 ): { body: ReadableStream<Uint8Array>; fits(): boolean } {
   const reader = source.getReader();
-  const deadline = Date.now() + 1000 * SECONDS.transfer;
+  // A client that falls silent would otherwise keep its room for as long as its connection.
+  const deadline = setTimeout(() => reader.cancel().catch(() => {}), 1000 * transferSeconds);
+  void reader.closed.catch(() => {}).then(() => clearTimeout(deadline));
   let size = 0;
   let fits = true;
 
   async function next(): Promise<Uint8Array | undefined> {
-    while (size <= drainBytes && Date.now() < deadline) {
+    while (size <= drainBytes) {
       const { value } = await reader.read();
       if (!value) return undefined;
       const isEarly = size < commandBytes;

@@ -23,6 +23,8 @@ export interface UpstreamRequest {
 const MAX_ERROR_BYTES = 16 * 1024;
 const CHECK_CREDENTIAL = "An admin must check the repository's credential";
 const CHECK_URL = "An admin must check the repository's upstream URL";
+/** GitHub and GitLab redirect after a rename, and GitLab from a URL without its ending. */
+const REDIRECTED = `No redirect is followed. ${CHECK_URL}: its current name, ending in .git`;
 const ADVICE: Record<number, string> = {
   200: `That is not how a git server answers. ${CHECK_URL}`,
   401: CHECK_CREDENTIAL,
@@ -35,8 +37,7 @@ export class UpstreamRefusal extends GitError {
   readonly status: number;
 
   constructor(status: number, words: string) {
-    const redirect = status >= 300 && status < 400 && `No redirect is followed. ${CHECK_URL}`;
-    const advice = ADVICE[status] ?? (redirect || "Retry later");
+    const advice = ADVICE[status] ?? (status >= 300 && status < 400 ? REDIRECTED : "Retry later");
     super(
       "UPSTREAM_FAILED",
       `Upstream answered HTTP ${status}${words && ` (${words})`}. ${advice}.`,
