@@ -1,4 +1,4 @@
-import { asc, count, desc, type SQL } from "drizzle-orm";
+import { asc, count, desc, type SQL, sql } from "drizzle-orm";
 import type { SQLiteColumn, SQLiteTable } from "drizzle-orm/sqlite-core";
 import type { Store } from "../store/store.ts";
 
@@ -22,12 +22,14 @@ export async function readPage<Table extends SQLiteTable>(
   where: SQL | undefined,
   age: SQLiteColumn,
   { limit, offset, sort = "created_at:desc" }: PageQuery,
+  /** A query for the count, where counting the rows would take too long. */
+  counter?: SQL<number>,
 ): Promise<[Table["$inferSelect"][], PageFields]> {
   const order = sort === "created_at:asc" ? asc(age) : desc(age);
   const source: SQLiteTable = table;
   const [rows, [counted]] = await query.batch([
     query.select().from(source).where(where).orderBy(order).limit(limit).offset(offset),
-    query.select({ total: count() }).from(source).where(where),
+    counter ? query.select({ total: counter }).from(sql`(SELECT 1)`) : query.select({ total: count() }).from(source).where(where),
   ]);
   const total = counted?.total ?? 0;
   return [rows, { total, limit, offset, has_more: offset + rows.length < total }];

@@ -6,7 +6,7 @@ import type { Receipt } from "../wire/ledger.ts";
 import type { Input, Output } from "../wire/routes.ts";
 import { rowTime } from "../wire/time.ts";
 import type { Call } from "./change.ts";
-import { type PageFields, readPage } from "./page.ts";
+import { readPage } from "./page.ts";
 import type { DecisionEntry } from "./permit.ts";
 
 function present({ seq, time, jws }: EntryRow): Receipt {
@@ -47,26 +47,22 @@ export async function recentReceipts(
   return { receipts, count: receipts.length };
 }
 
-async function ofAgent(
-  { store, caller }: Call,
-  query: Input<"agentReceipts">,
-  only?: SQL,
-): Promise<[Receipt[], PageFields]> {
-  const where = and(
-    eq(ledger.tenant_id, caller.tenant_id),
-    eq(ledger.agent_id, query.agent_id),
-    only,
-  );
-  const [rows, page] = await readPage(store, ledger, where, ledger.seq, query);
-  return [rows.map(present), page];
+function decisionsOf({ caller }: Call, agentId: string): SQL | undefined {
+  return and(eq(ledger.tenant_id, caller.tenant_id), eq(ledger.agent_id, agentId));
 }
 
 export async function agentReceipts(
   call: Call,
   query: Input<"agentReceipts">,
 ): Promise<Output<"agentReceipts">> {
-  const [receipts, page] = await ofAgent(call, query);
-  return { receipts, ...page };
+  const [{ tenant_id }, own] = [call.caller, decisionsOf(call, query.agent_id)];
+  // From the tallies, and the few entries that those have not reached.
+  const total = sql<number>`(SELECT coalesce(sum(permitted + denied + let_through), 0) FROM tallies
+      WHERE tenant_id = ${tenant_id} AND agent_id = ${query.agent_id})
+    + (SELECT count(*) FROM ledger WHERE ${own}
+      AND seq >= coalesce((SELECT size FROM tallied WHERE tenant_id = ${tenant_id}), 0))`;
+  const [rows, page] = await readPage(call.store, ledger, own, ledger.seq, query, total);
+  return { receipts: rows.map(present), ...page };
 }
 
 export async function agentDenials(
@@ -74,6 +70,7 @@ export async function agentDenials(
   query: Input<"agentDenials">,
 ): Promise<Output<"agentDenials">> {
   // Spelt out, since a partial index does not serve a parameter.
-  const [denials, page] = await ofAgent(call, query, sql`${ledger.verdict} = 'deny'`);
-  return { denials, ...page };
+  const denied = and(decisionsOf(call, query.agent_id), sql`${ledger.verdict} = 'deny'`);
+  const [rows, page] = await readPage(call.store, ledger, denied, ledger.seq, query);
+  return { denials: rows.map(present), ...page };
 }
