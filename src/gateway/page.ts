@@ -29,7 +29,9 @@ export async function readPage<Table extends SQLiteTable>(
   const source: SQLiteTable = table;
   const [rows, [counted]] = await query.batch([
     query.select().from(source).where(where).orderBy(order).limit(limit).offset(offset),
-    counter ? query.select({ total: counter }).from(sql`(SELECT 1)`) : query.select({ total: count() }).from(source).where(where),
+    counter
+      ? query.select({ total: counter }).from(sql`(SELECT 1)`)
+      : query.select({ total: count() }).from(source).where(where),
   ]);
   const total = counted?.total ?? 0;
   return [rows, { total, limit, offset, has_more: offset + rows.length < total }];

@@ -1,8 +1,8 @@
 import { Database } from "bun:sqlite";
 import { expect, test } from "bun:test";
-import { bunSqlite } from "../../src/store/drivers/bun-sqlite.ts";
 import { runChores } from "../../src/gateway/chores.ts";
 import { catchUp } from "../../src/gateway/tallies.ts";
+import { bunSqlite } from "../../src/store/drivers/bun-sqlite.ts";
 import { ROUTES } from "../../src/wire/routes.ts";
 import { refundDesk } from "../support/approvals.ts";
 import { signedIn } from "../support/console.ts";
@@ -37,10 +37,15 @@ test("no route, page or chore scans a table that grows, or walks a whole ledger"
     if (answer instanceof ReadableStream) await new Response(answer).text();
   }
   const person = await signedIn(site, admin);
-  const views = ["decisions", "permitted", "denied", "let_through", "reviews", "changes"].flatMap((view) => [`view=${view}`, `view=${view}&agent=a`]);
+  const views = ["decisions", "permitted", "denied", "let_through", "reviews", "changes"].flatMap(
+    (view) => [`view=${view}`, `view=${view}&agent=a`],
+  );
   const pages = ["delegations", "if-enforced", `approvals/${id}`];
   for (const page of [...pages, ...views.map((view) => `activity?${view}`)]) {
-    expect([page, (await person.open(`/console/${tenant_id}/${page}`)).status]).toEqual([page, 200]);
+    expect([page, (await person.open(`/console/${tenant_id}/${page}`)).status]).toEqual([
+      page,
+      200,
+    ]);
   }
   await runChores(site.gateway);
 
@@ -64,7 +69,12 @@ test("an agent's count of receipts is the same however far the tallies have got"
   await grant("root", "a");
   const count = async (agent_id) => (await admin.agentReceipts({ agent_id, limit: 1 })).total;
   for (const round of [1, 2]) {
-    const kinds = [{}, { scope_required: "x" }, { scope_required: "admin:delete" }, { dry_run: true }];
+    const kinds = [
+      {},
+      { scope_required: "x" },
+      { scope_required: "admin:delete" },
+      { dry_run: true },
+    ];
     await times(4, (n) => evaluate(kinds[n]));
     await evaluate({ agent_id: "b" });
     expect([await count("a"), await count("b")]).toEqual([3 * round, round]);
