@@ -1,5 +1,6 @@
 /** The path that the MCP proxy and the hooks share: decide, wait for people, redeem. */
-import { type Client, GatewayError, type Sent } from "../client/index.ts";
+import { isPassing } from "../client/client.ts";
+import type { Client, Sent } from "../client/index.ts";
 import { type Obtained, type ObtainOptions, obtainPermit } from "../client/obtain.ts";
 import { GatehouseError, messageOf } from "../wire/errors.ts";
 import { printable } from "../wire/text.ts";
@@ -50,8 +51,7 @@ function explain({ answer, refusal, isPending }: Obtained): string {
 }
 
 export function explainFailure(name: string, error: unknown): string {
-  const isPassing = error instanceof GatewayError && (error.status === 0 || error.status >= 429);
-  const next = isPassing ? "Retry later, or tell the user." : "Tell the user.";
+  const next = isPassing(error) ? "Retry later, or tell the user." : "Tell the user.";
   return `Gatehouse could not permit ${name}, and it has not run. ${sentence(messageOf(error))} ${next}`;
 }
 

@@ -1,16 +1,13 @@
 /** `gatehouse verify` for what the action-gate library saved. */
-import {
-  type ActionChain,
-  createActionChain,
-  type VerifiedAction,
-  verifySavedRun,
-} from "../gate/index.ts";
+import * as v from "valibot";
+import { type ActionChain, Chain } from "../gate/chain.ts";
+import { type VerifiedAction, verifySavedRun } from "../gate/saved.ts";
 import { decode } from "../proof/bytes.ts";
 import { type Entry, InvalidEvidence, type VerifyOptions, verifyEvidence } from "../proof/index.ts";
 import { claimsOf } from "../proof/jws.ts";
 import { linesOf } from "../proof/lines.ts";
 import { GatehouseError } from "../wire/errors.ts";
-import { isObject, parseJson } from "../wire/json.ts";
+import { parseJson } from "../wire/json.ts";
 import { LIMITS } from "../wire/limits.ts";
 import { type Formatting, paint, plural, show, table } from "./output.ts";
 import { chunksOf, readText } from "./read-file.ts";
@@ -32,7 +29,7 @@ function readSigners({ signer = [] }: RunFlags): string[] {
 
 async function readChain(path: string): Promise<ActionChain> {
   const saved = parseJson(await readText(path, LIMITS.evidenceBytes));
-  if (isObject(saved) && saved.contextId && saved.tail) return createActionChain(saved);
+  if (v.is(Chain, saved)) return saved as ActionChain;
   const message = `${path} is not a chain. Save one as JSON, with its contextId and tail.`;
   throw new GatehouseError("CHECKPOINT_INVALID", message);
 }

@@ -48,6 +48,11 @@ export class GatewayError extends GatehouseError {
   }
 }
 
+/** Whether the same request may succeed later: the gateway was out of reach, failing or busy. */
+export function isPassing(error: unknown): boolean {
+  return error instanceof GatewayError && (error.status === 0 || error.status >= 429);
+}
+
 function readBase(text: string): URL {
   const url = URL.canParse(text) ? new URL(text) : undefined;
   if (url && /^https?:$/.test(url.protocol) && !url.username && !url.password) return url;

@@ -2,7 +2,7 @@
 import type { ApprovalInFull } from "../wire/approvals.ts";
 import type { Answer } from "../wire/decisions.ts";
 import type { Sent } from "../wire/routes.ts";
-import { type Client, GatewayError } from "./client.ts";
+import { type Client, isPassing } from "./client.ts";
 
 export type Pending = NonNullable<Answer["approval"]>;
 
@@ -26,7 +26,7 @@ export interface Obtained {
 /** Short enough for the client's own time-out, and for proxies that cut idle requests. */
 const LONGEST_POLL = 20;
 
-/** Gives undefined if time ran out. A gateway that restarts meanwhile does not end the wait. */
+/** Gives undefined if time ran out. A gateway that restarts or is busy does not end the wait. */
 async function awaitReviews(
   client: Client,
   { id, expires_at }: Pending,
@@ -39,9 +39,7 @@ async function awaitReviews(
       const approval = await client.getApproval({ id, wait }, { signal });
       if (approval.status !== "pending") return approval;
     } catch (error) {
-      const isPassing =
-        error instanceof GatewayError && (error.status === 0 || error.status >= 500);
-      if (!isPassing || Date.now() > Date.parse(expires_at)) throw error;
+      if (!isPassing(error) || Date.now() > Date.parse(expires_at)) throw error;
       await new Promise((resolve) => setTimeout(resolve, 500));
     }
   }

@@ -173,19 +173,18 @@ export function createProtectedMcpExecutor<Result>(
     },
 
     async dispatch(input) {
+      const permit_id = input?.permit_id;
       let call: Call;
       try {
         call = readCall(input, surface);
       } catch (thrown) {
         // A call with no hash has no binding, so no permit can be its own.
-        const reason = input?.permit_id
-          ? "authorization_binding_mismatch"
-          : "authorization_missing";
+        const reason = permit_id ? "authorization_binding_mismatch" : "authorization_missing";
         return { ok: false, authorization: { reason }, evidence_error: describeError(thrown) };
       }
       const reason =
-        (await findCredentialFault(call, revokedKeys)) ?? (await spend(call, input.permit_id));
-      if (!reason) return runPermitted(call, String(input.permit_id));
+        (await findCredentialFault(call, revokedKeys)) ?? (await spend(call, permit_id));
+      if (!reason) return runPermitted(call, String(permit_id));
       const evidence = await signRefusal(call, "dispatch", reason).then(
         (bypass_evidence) => ({ bypass_evidence }),
         (thrown) => ({ evidence_error: describeError(thrown) }),

@@ -9,7 +9,7 @@ import { LIMITS } from "../wire/limits.ts";
 import type { ActionGateEvaluator } from "./evaluate.ts";
 import { Callback, check, object, Text } from "./input.ts";
 import type { ActionGateRecordSink } from "./options.ts";
-import type { ProtectedMcpPermitStore, ProtectedMcpRefusal } from "./permits.ts";
+import { GATEWAY_REFUSALS, type ProtectedMcpPermitStore } from "./permits.ts";
 import type {
   ActionGateActionEnvelope,
   ActionGateOutcomeSidecar,
@@ -51,15 +51,6 @@ const Options = object({
   describe: v.optional(Callback),
   onRecord: v.optional(Callback),
 });
-
-const REFUSALS: Record<string, ProtectedMcpRefusal> = {
-  EVALUATION_NOT_FOUND: "authorization_unknown",
-  NOT_PERMITTED: "authorization_unknown",
-  PERMIT_MISMATCH: "authorization_binding_mismatch",
-  PERMIT_EXPIRED: "authorization_expired",
-  PERMIT_USED: "authorization_consumed",
-  PERMIT_WITHDRAWN: "authorization_credential_revoked",
-};
 
 function requestFor(action: ActionGateActionEnvelope): Sent<"evaluate"> {
   const { agent_id, surface, tool_name, args, args_digest } = action;
@@ -137,7 +128,7 @@ export function joinGateway(options: GatewayGateOptions): GatewayGate {
           await redeem(permit_id, action);
           return { ok: true, reason: "ok" };
         } catch (error) {
-          const reason = error instanceof GatewayError && REFUSALS[error.code];
+          const reason = error instanceof GatewayError && GATEWAY_REFUSALS.get(error.code);
           if (!reason) throw error;
           return { ok: false, reason };
         }

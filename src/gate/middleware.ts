@@ -2,9 +2,11 @@
 import { type ClientOptions, createClient, GatewayError, type Sent } from "../client/index.ts";
 import { messageOf } from "../wire/errors.ts";
 import { Callback, check, object, Text } from "./input.ts";
+import { GATEWAY_REFUSALS } from "./permits.ts";
 import type { Awaitable } from "./types.ts";
 
 const HEADER = "Gatehouse-Permit";
+const CALLERS_FAULTS = new Set([...GATEWAY_REFUSALS.keys(), "INVALID_REQUEST", "BODY_TOO_LARGE"]);
 
 /** The part of Hono's context that is used, so that this library does not depend on Hono. */
 interface RequestContext {
@@ -52,8 +54,7 @@ export function requirePermit<Context extends RequestContext>(
       await client.redeem({ ...action, evaluation_id });
     } catch (error) {
       if (!(error instanceof GatewayError)) throw error;
-      const isAboutPermit = error.status >= 400 && error.status < 500 && error.status !== 401;
-      if (isAboutPermit) return refuse(403, error.code, error.message);
+      if (CALLERS_FAULTS.has(error.code)) return refuse(403, error.code, error.message);
       // Where the gateway is, and what is wrong with this resource's key, is not for callers.
       onError(error);
       return refuse(503, "GATEWAY_UNAVAILABLE", "The permit could not be checked. Try again.");

@@ -21,6 +21,16 @@ export type ProtectedMcpRefusal = `authorization_${
   | "expired"
   | "consumed"}`;
 
+/** The codes with which a gateway refuses a permit itself, and the executor's word for each. */
+export const GATEWAY_REFUSALS = new Map<string, ProtectedMcpRefusal>([
+  ["EVALUATION_NOT_FOUND", "authorization_unknown"],
+  ["NOT_PERMITTED", "authorization_unknown"],
+  ["PERMIT_MISMATCH", "authorization_binding_mismatch"],
+  ["PERMIT_EXPIRED", "authorization_expired"],
+  ["PERMIT_USED", "authorization_consumed"],
+  ["PERMIT_WITHDRAWN", "authorization_credential_revoked"],
+]);
+
 export interface ProtectedMcpPermitStore {
   /** Throws if the id is taken. */
   issue(permit: ProtectedMcpPermit): Awaitable<void>;

@@ -1,6 +1,6 @@
 /** Verifies what a host saved: whole runs, or the records that `onRecord` was given. */
 import { type InvalidCode, InvalidEvidence } from "../proof/invalid.ts";
-import { isObject, parseJson } from "../wire/json.ts";
+import { isObject, parseJson, repeatsName } from "../wire/json.ts";
 import { LIMITS } from "../wire/limits.ts";
 import { type ActionChain, Chain, genesis } from "./chain.ts";
 import { check, readTrustedKeys } from "./input.ts";
@@ -53,12 +53,14 @@ export function verifySavedRun(text: string, options: SavedRunOptions): Verified
   }));
 }
 
-function fault(code: InvalidCode, places: number[], message: string): InvalidEvidence {
-  const where = places.map((place) => place + 1).join(" and ");
-  return new InvalidEvidence(code, `${places.length > 1 ? "Items" : "Item"} ${where}: ${message}`);
+function fault(code: InvalidCode, places: string[], message: string): InvalidEvidence {
+  return new InvalidEvidence(code, `${places.join(" and ")}: ${message}`);
 }
 
-function itemsOf(text: string): unknown[] {
+/** A value, and where a person finds it. */
+type Item = [place: string, value: unknown];
+
+function itemsOf(text: string): Item[] {
   const malformed = (message: string): Error => new InvalidEvidence("MALFORMED", message);
   if (typeof text !== "string") throw malformed("Pass the saved run as text");
   if (text.length > LIMITS.gateSavedCharacters) {
@@ -66,18 +68,40 @@ function itemsOf(text: string): unknown[] {
       `The text is over ${LIMITS.gateSavedCharacters} characters. Verify it in parts`,
     );
   }
-  if (text.includes("\0")) throw malformed("The file is not UTF-8 text. Save it as UTF-8");
-  const whole = parseJson(text.trim());
-  const lines = (): string[] => text.split(/[\r\n]+/).map((line) => line.trim());
-  const items = whole === undefined ? lines().filter(Boolean).map(parseJson) : [whole].flat();
+  const whole = readJson(text.trim(), "The file");
+  const items =
+    whole === undefined
+      ? text.split(/\r\n?|\n/).flatMap((line, at) => readLine(line.trim(), `Line ${at + 1}`))
+      : [whole].flat().map((value, at): Item => [`Item ${at + 1}`, value]);
   if (items.length === 0) throw malformed("The file holds no action");
   return items;
 }
 
+function readLine(line: string, place: string): Item[] {
+  if (!line) return [];
+  const value = readJson(line, place);
+  if (value !== undefined) return [[place, value]];
+  const cause = line.startsWith("```")
+    ? "This is a Markdown fence. Remove it, and the closing one"
+    : "This is not JSON. Save one array, or one whole item a line, as `jq -c` does";
+  throw fault("MALFORMED", [place], cause);
+}
+
+/** Of a name that is given twice, one value would be verified and a person could read the other. */
+function readJson(text: string, place: string): unknown {
+  const value = parseJson(text);
+  try {
+    if (value === undefined || !repeatsName(text, value)) return value;
+  } catch {
+    throw fault("MALFORMED", [place], "It is nested too deeply");
+  }
+  throw fault("MALFORMED", [place], "An object in it gives one name twice");
+}
+
 /** Each pair, with the places of its items. Records may come in any order. */
-function* pairUp(items: unknown[]): Generator<[number[], SavedPair]> {
-  const waiting = new Map<unknown, { places: number[]; half: Record<string, unknown> }>();
-  for (const [place, value] of items.entries()) {
+function* pairUp(items: Item[]): Generator<[string[], SavedPair]> {
+  const waiting = new Map<unknown, { places: string[]; half: Record<string, unknown> }>();
+  for (const [place, value] of items) {
     const places = [place];
     if (!isObject(value)) throw fault("MALFORMED", places, "It is not a JSON object");
     const { sidecar } = value;
@@ -104,7 +128,7 @@ function* pairUp(items: unknown[]): Generator<[number[], SavedPair]> {
   }
 }
 
-function checkPair(pair: SavedPair, trusted: ReadonlySet<string>, places: number[]): void {
+function checkPair(pair: SavedPair, trusted: ReadonlySet<string>, places: string[]): void {
   const issue = verifyPair(pair, trusted).issues[0];
   if (issue) throw fault(kindOf(issue.code), places, `${issue.message} (${issue.code})`);
   const changed = findChangedCopy(pair);
@@ -127,11 +151,12 @@ function findChangedCopy(run: SavedPair): string | undefined {
     signed_records: [decision.record, outcome.record],
     sidecars: [decision.sidecar, outcome.sidecar],
   };
-  const { result_digest } = outcome.entry;
+  const { result_digest, status } = outcome.entry;
   const holds = (key: keyof typeof signed | "result"): boolean => {
     try {
       if (key !== "result") return sameJson(run[key], signed[key]);
-      return result_digest ? hashJson(run.result) === result_digest : "result_digest_error" in run;
+      if (result_digest) return hashJson(run.result) === result_digest;
+      return status === "executed" && "result_digest_error" in run;
     } catch {
       return false;
     }

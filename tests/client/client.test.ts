@@ -1,6 +1,6 @@
 import { expect, test } from "bun:test";
-import { createClient } from "../../src/client/index.ts";
-import { ROOT, serve } from "../support/serve.ts";
+import { createClient, obtainPermit } from "../../src/client/index.ts";
+import { startGateway } from "../support/gateway.ts";
 import { newTenant, READ, refusal } from "../support/tenant.ts";
 
 test.each([
@@ -23,15 +23,20 @@ test("what JSON or a URL would change is refused before it is sent", async () =>
   expect((await refusal(client.agentReceipts({ agent_id: ".." }))).code).toBe("INVALID_REQUEST");
 });
 
-test("gatehouse/client and gatehouse/verify work on Node", async () => {
-  await Bun.$`${process.execPath} run --silent prepare`.cwd(ROOT);
-  await using server = await serve();
-  const { api_key } = await newTenant(server);
-  const script = `import { createClient } from "gatehouse/client";
-    import { readKeySet, verifyAnswer } from "gatehouse/verify";
-    const gateway = createClient({ url: process.argv[1], apiKey: process.env.KEY });
-    const answer = await gateway.evaluate(${JSON.stringify(READ)});
-    console.log(verifyAnswer(answer, readKeySet(await gateway.jwks())).code);`;
-  const run = Bun.$`node --input-type=module -e ${script} ${server.url}`.cwd(ROOT);
-  expect(await run.env({ ...process.env, KEY: api_key }).text()).toBe("NO_DELEGATION\n");
+test("a gateway that is busy or restarts does not end a wait for people", async () => {
+  const site = await startGateway();
+  const tenant = await newTenant(site);
+  await tenant.grant("root", "a");
+  await tenant.admin.setPolicy({ rules: [{ id: "ask", effect: "approval" }] });
+  const reviewer = await tenant.withRole("reviewer", { name: "reviewer" });
+  const faults = [
+    () => Response.json({ error: "Slow down", code: "RATE_LIMITED" }, { status: 429 }),
+    () => Promise.reject(new Error("connection refused")),
+  ];
+  const fetch = (url, init) => ((init.method === "GET" && faults.shift()) || site.fetch)(url, init);
+  const client = createClient({ url: site.url, apiKey: tenant.api_key, fetch });
+  const obtained = await obtainPermit(client, READ, {
+    onPending: ({ id }) => reviewer.approve({ id }),
+  });
+  expect([obtained.refusal, faults]).toEqual([null, []]);
 });

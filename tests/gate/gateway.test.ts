@@ -195,6 +195,12 @@ test("the middleware runs a request once, and only as it was permitted", async (
   };
   const describe = async (context) => ({ ...action, action_args: await context.req.json() });
   const errors = [];
+  const faults = [
+    down,
+    async () => new Response("<html>", { status: 404 }),
+    async () => Response.json({ error: "Slow down", code: "RATE_LIMITED" }, { status: 429 }),
+    async () => Response.json({ error: "Wrong role", code: "FORBIDDEN" }, { status: 403 }),
+  ];
   const app = new Hono()
     .post("/refunds", gate.requirePermit({ ...connection, describe }), async (context) => {
       const { cents } = await context.req.json();
@@ -206,7 +212,7 @@ test("the middleware runs a request once, and only as it was permitted", async (
       gate.requirePermit({
         ...connection,
         describe,
-        fetch: down,
+        fetch: () => faults.shift()(),
         onError: (error) => errors.push(error.code),
       }),
     )
@@ -227,10 +233,8 @@ test("the middleware runs a request once, and only as it was permitted", async (
   expect(await post(5)).toBe("403 PERMIT_MISSING");
   expect(await post(500, id)).toBe("403 PERMIT_MISMATCH");
   expect(await post(99_000, await permit(99_000))).toBe("403 NOT_PERMITTED");
-  expect([await post(5, id, "/cut-off"), errors]).toEqual([
-    "503 GATEWAY_UNAVAILABLE",
-    ["UNREACHABLE"],
-  ]);
+  while (faults.length > 0) expect(await post(5, id, "/cut-off")).toBe("503 GATEWAY_UNAVAILABLE");
+  expect(errors).toEqual(["UNREACHABLE", "NOT_A_GATEWAY", "RATE_LIMITED", "FORBIDDEN"]);
   expect([await post(5, id), await post(5, id), ran]).toEqual(["200", "403 PERMIT_USED", [5]]);
   expect(await post(13, await permit(13))).toBe("500 BROKEN");
   expect((await since()).flatMap(({ status }) => status ?? [])).toEqual(["success", "failure"]);
@@ -264,6 +268,7 @@ test("gatehouse verify checks a saved run, its chain and its anchors", async () 
     [`run.jsonl ${signer} --ledger early.jsonl --keys jwks.json`]: [3, /no anchor/],
     [`cut.jsonl ${signer} --chain chain.json`]: [3, /is missing/],
     [`run.jsonl --signer=${gate.creatorKeyFor("ab".repeat(32))}`]: [3, /creator_key_untrusted/],
+    [`run.jsonl ${signer} --chain jwks.json`]: [2, /jwks.json is not a chain/],
     "run.jsonl --chain chain.json": [2, /--signer/],
   };
   const checks = Object.entries(expected).map(async ([args, [code, text]]) => {
