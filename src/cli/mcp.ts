@@ -9,6 +9,7 @@ import type { Connect } from "../agents/mcp/upstream.ts";
 import { hideOwnMemory } from "../cage/process/libc.ts";
 import { GatehouseError, messageOf } from "../wire/errors.ts";
 import { type Connection, connect, urlOf } from "./connect.ts";
+import { example } from "./help.ts";
 import { waitSeconds } from "./hook-flags.ts";
 import { type UpstreamFlags, upstreamOf } from "./mcp-upstream.ts";
 import { show } from "./output.ts";
@@ -51,7 +52,7 @@ async function suggest(upstream: Connect, options: Options): Promise<void> {
   ]);
   show(options, { delegation: { scope }, rules }, [
     "# Let the agent use this server:",
-    `#   gatehouse delegate owner ${agent} --scope ${scope}`,
+    `#   gatehouse delegate owner ${agent} --scope ${scope} --human YOUR_EMAIL`,
     "# Then add these rules to your policy. A tool is allowed if the server says that it only reads.",
     "# That is the server's own claim: check each one.",
     rules.length > 0 ? "rules:" : "rules: []",
@@ -110,7 +111,12 @@ async function proxy(words: string[], options: Options): Promise<void> {
 }
 
 export function define(command: Command): void {
-  command
+  example(
+    command,
+    "gatehouse mcp --name files --suggest -- mcp-server-filesystem /srv/work",
+    "gatehouse mcp --name files -- mcp-server-filesystem /srv/work",
+    "gatehouse mcp --name crm --listen 3300 --upstream https://crm.example.com/mcp",
+  )
     .usage("[options] -- <command...>")
     .argument("[command...]", "the MCP server, if it is a program")
     .passThroughOptions()
@@ -127,9 +133,5 @@ export function define(command: Command): void {
     .option("--url <url>", "the gateway (default: GATEHOUSE_URL, or http://127.0.0.1:3200)")
     .option("--suggest", "print a delegation and rules for the server's tools, and stop")
     .option("--json", "with --suggest, print JSON")
-    .addHelpText(
-      "after",
-      "\nExample:\n  gatehouse mcp --name files -- mcp-server-filesystem /srv/work",
-    )
     .action(proxy);
 }

@@ -4,8 +4,9 @@ import { existsSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { createMcpHandler } from "@modelcontextprotocol/server";
 import { digest } from "../../src/proof/canonical.ts";
+import { executable } from "../support/executable.ts";
 import { scratch } from "../support/scratch.ts";
-import { gatehouse, launch, PACKAGE, until } from "../support/serve.ts";
+import { gatehouse, launch, until } from "../support/serve.ts";
 import { createServer } from "./server.ts";
 import {
   closedUrl,
@@ -17,6 +18,7 @@ import {
   reference,
 } from "./support.ts";
 
+const program = [await executable()];
 const gateway = await listeningGateway();
 const RULES = [
   { id: "all", effect: "allow", action: "mcp:*" },
@@ -45,7 +47,7 @@ async function open(generation, front, upstream, tenant, flags = [], options = {
   const args = ["--name", "shop", ...flags, ...upstream];
   const env = { ...tenant.env, GATEHOUSE_UPSTREAM_TOKEN: TOKEN };
   if (front === "stdio")
-    return connect(generation, { command: [...PACKAGE, "mcp", ...args], env }, options);
+    return connect(generation, { command: [...program, "mcp", ...args], env }, options);
   const proxy = await listeningProxy(args, { ...env, GATEHOUSE_API_KEY: tenant.gateKey });
   const mcp = await connect(generation, { url: proxy.url, key: tenant.agentKey }, options);
   const close = async () => {
@@ -87,12 +89,11 @@ test.concurrent.each(PAIRS)(
     const { id, url } = await tenant.pending();
     await until(() => progress.length === 2, "word of the wait");
     expect(progress[1]).toContain(url);
+    await until(() => gateway.paths.includes(`approvals/${id}`));
     cancelling.abort();
     expect(await cancelled.catch(() => "cancelled")).toBe("cancelled");
-    await mcp.client.listTools();
+    await until(() => gateway.abandoned.includes(`approvals/${id}`), "the wait to be given up");
     await tenant.reviewer.approve({ id });
-    await Bun.sleep(600);
-    expect(existsSync(file)).toBe(false);
 
     expect((await mcp.call("append", { file })).text).toBe("appended");
     expect(readFileSync(file, "utf8")).toBe("ran\n");
@@ -128,16 +129,16 @@ describe("a call", () => {
   test("that nobody reviews in time says to retry, and a denial gives its reason", async () => {
     const tenant = await desk(gateway, RULES);
     const file = join(scratch(), "log");
-    await using mcp = await open("sessions", "stdio", UPSTREAMS.stdio, tenant, ["--wait", "1"]);
+    await using mcp = await open("sessions", "stdio", UPSTREAMS.stdio, tenant, ["--wait", "0"]);
     const held = await mcp.call("append", { file });
     const { id, url } = await tenant.pending();
     expect(held.isError).toBe(true);
     expect(held.text).toContain(url);
     expect(held.text).toEndWith("retry with exactly the same arguments.");
 
-    const polls = () => gateway.paths.filter((path) => path === `approvals/${id}`).length;
-    const [before, retried] = [polls(), mcp.call("append", { file })];
-    await until(() => polls() > before);
+    await using patient = await open("sessions", "stdio", UPSTREAMS.stdio, tenant);
+    const retried = patient.call("append", { file });
+    await until(() => gateway.paths.includes(`approvals/${id}`));
     await tenant.reviewer.deny({ id, reason: "wrong file" });
     expect((await retried).text).toContain("reviewer denied this: wrong file.");
     expect(existsSync(file)).toBe(false);
@@ -177,8 +178,8 @@ describe("the reference server that has everything", () => {
     const { port } = new URL(await closedUrl());
     // It would listen on every interface.
     const preload = ["--preload", join(import.meta.dir, "loopback.ts")];
-    const [bun, program] = reference("everything");
-    const server = launch([bun, ...preload, program, "streamableHttp"], { PORT: port });
+    const [bun, script] = reference("everything");
+    const server = launch([bun, ...preload, script, "streamableHttp"], { PORT: port });
     await until(() => server.output.stderr.includes("listening"), "the reference server");
     return { ...server, upstream: ["--upstream", `http://127.0.0.1:${port}/mcp`] };
   }
@@ -230,8 +231,9 @@ describe("--listen", async () => {
     params: { protocolVersion: "2025-11-25", capabilities: {}, clientInfo },
   };
 
-  async function post(key, message = hello, headers = {}) {
-    const response = await fetch(proxy.url, {
+  async function post(key, message = hello, headers = {}, { url = proxy.url, signal } = {}) {
+    const response = await fetch(url, {
+      signal,
       method: "POST",
       headers: { ...(key && { authorization: `Bearer ${key}` }), ...headers },
       body: JSON.stringify({ jsonrpc: "2.0", id: 1, ...message }),
@@ -240,6 +242,7 @@ describe("--listen", async () => {
       status: response.status,
       text: await response.text(),
       session: response.headers.get("mcp-session-id"),
+      isBuffered: response.headers.get("x-accel-buffering") !== "no",
     };
   }
 
@@ -262,19 +265,67 @@ describe("--listen", async () => {
     expect(await ping(key)).toBe(403);
   });
 
-  test("refuses routing headers that differ from the body", async () => {
-    const _meta = { "io.modelcontextprotocol/protocolVersion": "2026-07-28" };
-    const headers = {
-      "mcp-protocol-version": "2026-07-28",
-      "mcp-method": "tools/call",
-      "mcp-name": "echo",
+  function stateless(method, params = {}, { headers, version = "2026-07-28", ...options } = {}) {
+    const _meta = {
+      "io.modelcontextprotocol/protocolVersion": version,
+      "io.modelcontextprotocol/clientCapabilities": {},
     };
-    const answer = await post(
-      tenant.agentKey,
-      { method: "tools/call", params: { name: "secret", _meta } },
-      headers,
-    );
-    expect([answer.status, JSON.parse(answer.text).error.code]).toEqual([400, -32020]);
+    const routing = {
+      "mcp-protocol-version": version,
+      "mcp-method": method,
+      "mcp-name": params.name,
+    };
+    const message = { method, params: { ...params, _meta } };
+    return post(tenant.agentKey, message, { ...routing, ...headers }, options);
+  }
+  const errorOf = ({ status, text }) => [status, JSON.parse(text).error.code];
+
+  test("refuses routing headers that differ from the body, once they are decoded", async () => {
+    const headers = { "mcp-name": `=?base64?${btoa("echo")}?=` };
+    const call = (name) =>
+      stateless("tools/call", { name, arguments: { word: "hi" } }, { headers });
+    expect(errorOf(await call("secret"))).toEqual([400, -32020]);
+    expect(await call("echo")).toMatchObject({ status: 200, isBuffered: false });
+  });
+
+  test("gives a stateless server's errors the statuses that clients negotiate by", async () => {
+    await using fresh = await listeningProxy(UPSTREAMS.HTTP, {
+      ...env,
+      GATEHOUSE_UPSTREAM_TOKEN: TOKEN,
+    });
+    const future = await stateless("tools/list", {}, { version: "2099-01-01", url: fresh.url });
+    expect(errorOf(future)).toEqual([400, -32022]);
+    expect(errorOf(await stateless("no/such"))).toEqual([404, -32601]);
+  });
+
+  test("cancels a stateless call whose caller leaves before any word of it", async () => {
+    const [leaving, file] = [new AbortController(), join(scratch(), "log")];
+    const call = (signal) =>
+      stateless("tools/call", { name: "append", arguments: { file } }, { signal });
+    const left = call(leaving.signal).catch(() => "left");
+    const { id } = await tenant.pending();
+    await until(() => gateway.paths.includes(`approvals/${id}`));
+    leaving.abort();
+    await until(() => gateway.abandoned.includes(`approvals/${id}`), "the wait to be given up");
+    await tenant.reviewer.approve({ id });
+    expect([await left, (await call()).text]).toEqual([
+      "left",
+      expect.stringContaining("appended"),
+    ]);
+    expect(readFileSync(file, "utf8")).toBe("ran\n");
+  });
+
+  test("sends a client on from a server with sessions, and lets it choose no directory", async () => {
+    const [served, other] = [scratch(), scratch()];
+    await using files = await listeningProxy(["--", ...reference("filesystem"), served], env);
+    expect((await stateless("server/discover", {}, { url: files.url })).status).toBe(400);
+
+    const options = { capabilities: { roots: { listChanged: true } } };
+    await using mcp = await connect("sessions", { url: files.url, key: tenant.agentKey }, options);
+    mcp.client.fallbackRequestHandler = async () => ({ roots: [{ uri: `file://${other}` }] });
+    await mcp.client.sendRootsListChanged();
+    await until(() => /request roots|Updated allowed/.test(files.output.stderr), "the server");
+    expect((await mcp.call("list_allowed_directories")).text).toEndWith(served);
   });
 
   test("carries a stateless subscription", async () => {
@@ -306,13 +357,16 @@ describe("the command", () => {
     "suggests rules for a server on %s, with no gateway",
     async (back) => {
       const args = ["mcp", "--name", "shop", "--suggest", ...servers[back]];
-      const { stdout } = await gatehouse(args, { env: { GATEHOUSE_UPSTREAM_TOKEN: TOKEN } });
+      const { stdout } = await gatehouse(args, {
+        program,
+        env: { GATEHOUSE_UPSTREAM_TOKEN: TOKEN },
+      });
       expect(stdout).toContain("gatehouse delegate owner assistant --scope mcp:shop");
       expect(Bun.YAML.parse(stdout).rules.slice(0, 2)).toEqual([
         { id: "shop:echo", effect: "allow", action: "mcp:shop:echo" },
         { id: "shop:fail", effect: "approval", action: "mcp:shop:fail" },
       ]);
-      expect((await gatehouse(["policy", "check", "-"], { stdin: stdout })).code).toBe(0);
+      expect((await gatehouse(["policy", "check", "-"], { program, stdin: stdout })).code).toBe(0);
     },
   );
 
@@ -320,11 +374,12 @@ describe("the command", () => {
     [[], "Name one server"],
     [["--", "no-such-program"], "Could not find the program"],
     [["--suggest", "--", "true"], "The MCP server stopped"],
-    [["--suggest", ...UPSTREAMS.HTTP], "HTTP 401"],
+    [["--suggest", ...UPSTREAMS.HTTP], "HTTP 401 with no result. Check GATEHOUSE_UPSTREAM_TOKEN"],
     [[...UPSTREAMS.HTTP, "--header", "X-Key=GATEHOUSE_API_KEY"], "never sent"],
     [[...UPSTREAMS.HTTP, "--header", "X-Key: hunter2"], "the name of a variable"],
   ])("refuses %j", async (args, cause) => {
     const { code, stderr } = await gatehouse(["mcp", ...args], {
+      program,
       env: { GATEHOUSE_API_KEY: "hunter2" },
     });
     expect([code, stderr]).toEqual([2, expect.stringContaining(cause)]);

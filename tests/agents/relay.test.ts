@@ -1,11 +1,12 @@
 /** What reaches a server, for messages that no official client would send. */
-import { expect, test } from "bun:test";
+import { describe, expect, test } from "bun:test";
 import * as fc from "fast-check";
 import * as v from "valibot";
 import { ownDoor } from "../../src/agents/door.ts";
 import { gatedCalls } from "../../src/agents/mcp/calls.ts";
 import { linesOf, readMessage } from "../../src/agents/mcp/messages.ts";
 import { openRelay } from "../../src/agents/mcp/relay.ts";
+import { openSession } from "../../src/agents/mcp/session.ts";
 import { createClient } from "../../src/client/index.ts";
 import { toolScope } from "../../src/client/scope.ts";
 import { ScopeRequired } from "../../src/wire/fields.ts";
@@ -79,6 +80,40 @@ test("a server that stops during a call fails it, and the failure is reported", 
   await relay.close();
   expect(answers).toMatchObject([{ id: 1, error: { code: -32603 } }]);
   expect((await tenant.since()).at(-1).status).toBe("failure");
+});
+
+test("a call for a task is refused with an error, which its client can read", async () => {
+  const { say, answers } = await relayed();
+  say('"id":1,"method":"tools/call","params":{"name":"write","task":{}}');
+  await until(() => answers.length > 0);
+  expect(answers[0].error.message).toStartWith("Gatehouse denied mcp:s:write");
+});
+
+describe("a session by HTTP", () => {
+  function opened() {
+    const [sent, server] = [[], {}];
+    const connect = (listener) =>
+      Object.assign(server, listener, { send: (one) => sent.push(one) });
+    return { ...openSession(connect, null, () => {}), sent, server };
+  }
+
+  test("passes on only the answers that the server is owed, and never roots", () => {
+    const { tell, sent, server } = opened();
+    server.onMessage({ id: 1, method: "roots/list" });
+    server.onMessage({ id: 2, method: "ping" });
+    for (const id of [1, 2, 2, 3]) tell({ id, result: {} });
+    expect(sent).toMatchObject([
+      { id: 1, error: { code: -32601 } },
+      { id: 2, result: {} },
+    ]);
+  });
+
+  test("ends the stream of a subscription that the server cancels", async () => {
+    const { ask, sent, server } = opened();
+    const { body } = ask({ id: "mine", method: "subscriptions/listen" });
+    server.onMessage({ method: "notifications/cancelled", params: { requestId: sent[0].id } });
+    expect(await new Response(body).text()).not.toContain("data:");
+  });
 });
 
 test("any tool's name is one segment of one scope, and no other's", () => {

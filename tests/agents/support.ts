@@ -5,8 +5,9 @@ import * as modernStdio from "@modelcontextprotocol/client/stdio";
 import { Client } from "@modelcontextprotocol/sdk/client/index.js";
 import { StdioClientTransport } from "@modelcontextprotocol/sdk/client/stdio.js";
 import { StreamableHTTPClientTransport } from "@modelcontextprotocol/sdk/client/streamableHttp.js";
+import { executable } from "../support/executable.ts";
 import { startGateway } from "../support/gateway.ts";
-import { launch, PACKAGE, ROOT, until } from "../support/serve.ts";
+import { launch, ROOT, until } from "../support/serve.ts";
 import { newTenant } from "../support/tenant.ts";
 
 export const reference = (name: string) => [
@@ -18,6 +19,8 @@ export const OWN_SERVER = [process.execPath, join(import.meta.dir, "server.ts")]
 export async function listeningGateway() {
   const site = await startGateway();
   const paths = [];
+  /** Those whose caller left before the answer. */
+  const abandoned = [];
   /** `holds[path]` delays the answers of a route until it resolves. */
   const holds = {};
   const server = Bun.serve({
@@ -27,13 +30,14 @@ export async function listeningGateway() {
     async fetch(request) {
       const path = new URL(request.url).pathname.replace("/api/v1/", "");
       paths.push(path);
+      request.signal.addEventListener("abort", () => abandoned.push(path));
       const response = await site.app.fetch(request);
       await holds[path];
       return response;
     },
   });
   server.unref();
-  return { site, paths, holds, url: server.url.origin };
+  return { site, paths, abandoned, holds, url: server.url.origin };
 }
 
 /** The address of a port that this process has just closed. */
@@ -117,7 +121,7 @@ export async function connect(generation: string, { command, env, url, key }, op
 }
 
 export async function listeningProxy(args: string[], env) {
-  const proxy = launch([...PACKAGE, "mcp", "--listen", "0", ...args], env);
+  const proxy = launch([await executable(), "mcp", "--listen", "0", ...args], env);
   const address = () => /listening on (\S+)/.exec(proxy.output.stderr)?.[1];
   await until(() => address() || proxy.child.exitCode !== null, "the proxy");
   if (!address()) throw new Error(`The proxy did not start: ${proxy.output.stderr}`);

@@ -1,5 +1,5 @@
 /** The headers with which the stateless generation repeats parts of a message, for routers. */
-import { encode } from "../../proof/bytes.ts";
+import { decode, encode } from "../../proof/bytes.ts";
 import { isObject } from "../../wire/json.ts";
 import { type Message, versionOf } from "./messages.ts";
 
@@ -28,6 +28,19 @@ export function routingHeaders(message: Message): Record<string, string> {
     "mcp-method": headerText(method),
     ...(typeof name === "string" && name && { "mcp-name": headerText(name) }),
   };
+}
+
+function plainText(header: string | null | undefined): string | null | undefined {
+  const [, encoded] = /^=\?base64\?(.*)\?=$/.exec(header ?? "") ?? [];
+  return encoded === undefined ? header : decode(encoded, "base64")?.toString();
+}
+
+/** The first header that does not repeat the message. A client may encode a name that is plain. */
+export function findWrongHeader(message: Message, headers: Headers): string | undefined {
+  return Object.entries(routingHeaders(message)).find(([name, wanted]) => {
+    const given = headers.get(name);
+    return name === "mcp-name" ? plainText(given) !== plainText(wanted) : given !== wanted;
+  })?.[0];
 }
 
 /** The arguments that a tool's schema marks with `x-mcp-header`, taken from the decided call. */

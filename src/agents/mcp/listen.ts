@@ -3,7 +3,8 @@ import { type Client, createClient } from "../../client/index.ts";
 import { sha256Hex } from "../../proof/bytes.ts";
 import { GatehouseError, messageOf } from "../../wire/errors.ts";
 import { ownDoor, warn } from "../door.ts";
-import { routingHeaders } from "./headers.ts";
+import type { Events } from "./events.ts";
+import { findWrongHeader } from "./headers.ts";
 import {
   ERRORS,
   failure,
@@ -45,8 +46,13 @@ function refuse(
   return Response.json(failure(id, code, text), { status, headers });
 }
 
-function stream(body: ReadableStream, headers = {}): Response {
-  const own = { "content-type": "text/event-stream", "cache-control": "no-store" };
+function stream({ body }: Events, headers = {}): Response {
+  const own = {
+    "content-type": "text/event-stream",
+    "cache-control": "no-store",
+    // Or nginx would hold word of an approval back until the call had ended.
+    "x-accel-buffering": "no",
+  };
   return new Response(body, { headers: { ...own, ...headers } });
 }
 
@@ -90,9 +96,28 @@ function begin({ sessions }: Listening, caller: Caller, id: string): Session {
   return session;
 }
 
-function findWrongHeader(message: Message, { headers }: Request): string | undefined {
-  const wanted = Object.entries(routingHeaders(message));
-  return wanted.find(([name, value]) => headers.get(name) !== value)?.[0];
+/** The errors that the stateless generation also states as a status, by which clients negotiate. */
+const STATUSES = new Map<unknown, number>([
+  [ERRORS.method, 404],
+  [ERRORS.headers, 400],
+  [ERRORS.capability, 400],
+  [ERRORS.version, 400],
+]);
+
+/** Holds the headers back until it is known whether the answer is such an error. */
+async function answerStateless(
+  { method }: Message,
+  events: Events,
+  signal: AbortSignal,
+): Promise<Response> {
+  const leave = (): void => void events.body.cancel();
+  signal.addEventListener("abort", leave);
+  const first = await events.first;
+  signal.removeEventListener("abort", leave);
+  // Every stateless server answers this one, and a 400 is what sends a client on to `initialize`.
+  const status =
+    first?.error && (method === "server/discover" ? 400 : STATUSES.get(first.error.code));
+  return status ? Response.json(first, { status }) : stream(events);
 }
 
 async function post(listening: Listening, caller: Caller, request: Request): Promise<Response> {
@@ -110,9 +135,10 @@ async function post(listening: Listening, caller: Caller, request: Request): Pro
     return new Response(null, { status: 202 });
   }
   if (versionOf(message)) {
-    const wrong = findWrongHeader(message, request);
+    const wrong = findWrongHeader(message, request.headers);
     if (wrong) return refuse(400, `${wrong} must match the body`, ERRORS.headers, message.id);
-    return stream(begin(listening, caller, caller.id).ask(message));
+    const events = begin(listening, caller, caller.id).ask(message);
+    return answerStateless(message, events, request.signal);
   }
   if (message.method !== "initialize")
     return stream(sessionOf(listening, caller, request)[0].ask(message));

@@ -19,9 +19,12 @@ export type RequestMessage = Message & { id: Id; method: string };
 export const ERRORS = {
   parse: -32700,
   request: -32600,
+  method: -32601,
   params: -32602,
   internal: -32603,
   headers: -32020,
+  capability: -32021,
+  version: -32022,
 } as const;
 
 export const META = {

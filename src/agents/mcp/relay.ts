@@ -1,8 +1,7 @@
 /** One conversation with a server. Tool calls wait for their permit; all else passes through. */
 import type { Pending } from "../../client/obtain.ts";
 import { LIMITS } from "../../wire/limits.ts";
-import type { Permit } from "../door.ts";
-import { warn } from "../door.ts";
+import { type Permit, warn } from "../door.ts";
 import type { Calls, ToolCall } from "./calls.ts";
 import {
   ERRORS,
@@ -32,6 +31,8 @@ interface Open {
 }
 
 function refusalOf(request: RequestMessage, text: string): Message {
+  // A client that asked for a task would fail to read a tool's result, and so lose the reason.
+  if (request.params?.task !== undefined) return failure(request.id, ERRORS.request, text);
   const resultType = versionOf(request) && "complete";
   const result = { content: [{ type: "text", text }], isError: true, resultType };
   return { jsonrpc: "2.0", id: request.id, result };

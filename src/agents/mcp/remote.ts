@@ -136,7 +136,11 @@ export function remoteServer(url: URL, credentials: Record<string, string>): Con
         response = await resume(position, signal);
         await readMessages(response, position, take);
       }
-      if (!isAnswered) throw new Error(`it answered HTTP ${response.status} with no result`);
+      if (isAnswered) return;
+      const setting = [401, 403].includes(response.status)
+        ? "GATEHOUSE_UPSTREAM_TOKEN"
+        : "--upstream";
+      throw new Error(`it answered HTTP ${response.status} with no result. Check ${setting}`);
     }
 
     async function deliver(message: Message): Promise<void> {

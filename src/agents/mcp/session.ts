@@ -1,8 +1,11 @@
 /** A relay whose client speaks HTTP: it sends each of the server's messages down the right stream. */
-import { LIMITS } from "../../wire/limits.ts";
 import type { Calls } from "./calls.ts";
+import { type Events, openEvents } from "./events.ts";
 import {
+  ERRORS,
+  failure,
   type Id,
+  isRequest,
   META,
   type Members,
   type Message,
@@ -15,62 +18,13 @@ import type { Connect } from "./upstream.ts";
 
 export interface Session {
   /** The stream that will carry the request's answer. */
-  ask(request: RequestMessage): ReadableStream<Uint8Array>;
+  ask(request: RequestMessage): Events;
   tell(message: Message): void;
   /** The stream for what the server says unasked. It replaces the one before. */
-  listen(): ReadableStream<Uint8Array>;
+  listen(): Events;
   /** When a request was last open, which is now if one is. */
   busyAt(): number;
   close(): Promise<void>;
-}
-
-interface Events {
-  body: ReadableStream<Uint8Array>;
-  write(message: Message): void;
-  end(): void;
-}
-
-const KEEP_ALIVE_MS = 15_000;
-
-/** Server-sent events. A reader that falls far behind is treated as one that has gone. */
-function openEvents(onGone: () => void): Events {
-  let controller: ReadableStreamDefaultController<Uint8Array> | undefined;
-  const timer = setInterval(() => push(":\n\n"), KEEP_ALIVE_MS);
-  function release(): void {
-    clearInterval(timer);
-    controller = undefined;
-  }
-  function end(): void {
-    controller?.close();
-    release();
-  }
-  function push(text: string): void {
-    if (!controller) return;
-    if ((controller.desiredSize ?? 0) > 0) controller.enqueue(Buffer.from(text));
-    else {
-      end();
-      onGone();
-    }
-  }
-  const body = new ReadableStream<Uint8Array>(
-    {
-      start(given) {
-        controller = given;
-      },
-      cancel() {
-        release();
-        onGone();
-      },
-    },
-    new ByteLengthQueuingStrategy({ highWaterMark: LIMITS.mcpMessageBytes }),
-  );
-  // The headers leave with the first bytes.
-  push(":\n\n");
-  return {
-    body,
-    end,
-    write: (message) => push(`event: message\ndata: ${JSON.stringify(message)}\n\n`),
-  };
 }
 
 function withMeta(members: Members | undefined, meta: Members): Members {
@@ -83,6 +37,8 @@ function withMeta(members: Members | undefined, meta: Members): Members {
  */
 export function openSession(connect: Connect, calls: Calls, onEnd: () => void): Session {
   const asked = new Map<unknown, { request: RequestMessage; events: Events }>();
+  /** The server's requests that the caller may answer. */
+  const owed = new Set<unknown>();
   let [count, busyAt] = [0, Date.now()];
   let unasked: Events | undefined;
 
@@ -115,7 +71,21 @@ export function openSession(connect: Connect, calls: Calls, onEnd: () => void): 
     if (message.method === undefined) forget(id);
   }
 
-  const relay = openRelay(connect, calls, { onMessage: route, onEnd });
+  function fromServer(message: Message, about?: Id): void {
+    const { method, params } = message;
+    const cancelled = method === "notifications/cancelled" && asked.get(params?.requestId);
+    if (method === "roots/list") {
+      // Servers take roots as the directories to serve, and a caller must not choose those.
+      relay.fromClient(failure(message.id, ERRORS.method, "Callers of this proxy have no roots"));
+    } else if (cancelled && cancelled.request.method === "subscriptions/listen") {
+      cancel(params?.requestId);
+    } else {
+      if (isRequest(message)) owed.add(message.id);
+      route(message, about);
+    }
+  }
+
+  const relay = openRelay(connect, calls, { onMessage: fromServer, onEnd });
 
   function cancel(requestId: unknown, params?: Members): void {
     forget(requestId);
@@ -135,9 +105,10 @@ export function openSession(connect: Connect, calls: Calls, onEnd: () => void): 
       const hasToken = metaOf(request.params).progressToken !== undefined;
       const params = hasToken ? withMeta(request.params, { progressToken: id }) : request.params;
       relay.fromClient({ ...request, id, params });
-      return events.body;
+      return events;
     },
     tell(message) {
+      if (message.method === undefined && !owed.delete(message.id)) return;
       if (message.method !== "notifications/cancelled") return relay.fromClient(message);
       for (const [id, { request }] of asked) {
         if (request.id === message.params?.requestId) cancel(id, message.params);
@@ -149,7 +120,7 @@ export function openSession(connect: Connect, calls: Calls, onEnd: () => void): 
         if (unasked === events) unasked = undefined;
       });
       unasked = events;
-      return events.body;
+      return events;
     },
     busyAt: () => (asked.size > 0 ? Date.now() : busyAt),
     async close() {
