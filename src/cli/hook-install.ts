@@ -1,6 +1,6 @@
 import { chmodSync, existsSync, mkdirSync, statSync } from "node:fs";
 import { homedir } from "node:os";
-import { dirname, join } from "node:path";
+import { basename, dirname, join } from "node:path";
 import { Readable } from "node:stream";
 import { physical } from "../agents/hooks/files.ts";
 import type { HostName } from "../agents/hooks/hosts.ts";
@@ -17,10 +17,12 @@ import { selfCommand } from "./self.ts";
 
 type Options = HookOptions & { user?: boolean };
 
-const MOVED_BY: Partial<Record<HostName, string>> = {
-  "claude-code": "CLAUDE_CONFIG_DIR",
-  codex: "CODEX_HOME",
-};
+interface Plan {
+  host: HostName;
+  file: string;
+  after: string;
+  isChanged: boolean;
+}
 
 function projectRoot(): string {
   for (let directory = process.cwd(); directory !== "/"; directory = dirname(directory)) {
@@ -32,12 +34,34 @@ function projectRoot(): string {
 function fileOf(host: HostName, { user }: Options): string {
   const { file } = LAYOUTS[host];
   if (!user) return join(projectRoot(), file);
-  const moved = process.env[MOVED_BY[host] ?? ""];
-  return moved ? join(moved, file.slice(file.indexOf("/"))) : join(homedir(), file);
+  const { CLAUDE_CONFIG_DIR, CODEX_HOME, GEMINI_CLI_HOME } = process.env;
+  const moved = {
+    "claude-code": CLAUDE_CONFIG_DIR,
+    codex: CODEX_HOME,
+    cursor: undefined,
+    gemini: GEMINI_CLI_HOME && join(GEMINI_CLI_HOME, dirname(file)),
+  }[host];
+  return moved ? join(moved, basename(file)) : join(homedir(), file);
+}
+
+/** What would keep the host from running a hook that is in its settings. */
+function obstacles(host: HostName, text: string, file: string): string[] {
+  const { disableAllHooks, hooksConfig } = readSettings(text, file);
+  const { enabled, disabled } = Object(hooksConfig);
+  return [
+    host !== "gemini" &&
+      !parseJson(text) &&
+      "That file has comments or a trailing comma. Remove them, or the agent may ignore it.",
+    host === "gemini" && "Gemini CLI runs hooks only in a folder that you trust.",
+    host === "codex" && "Codex skips a hook until you trust it: run /hooks there.",
+    disableAllHooks === true && "It will not run: that file sets disableAllHooks.",
+    (enabled === false || [disabled].flat().includes("gatehouse")) &&
+      "It will not run: that file's hooksConfig turns it off.",
+  ].filter((obstacle) => obstacle !== false);
 }
 
 /** Every file is read and merged before any is saved, so that a fault in one changes none. */
-async function change(hosts: HostName[], options: Options, hook?: Wanted["hook"]) {
+async function change(hosts: HostName[], options: Options, hook?: Wanted["hook"]): Promise<Plan[]> {
   const program = selfCommand().map(shellWord).join(" ");
   const plans = await Promise.all(
     [...new Set(hosts)].map(async (host) => {
@@ -68,18 +92,11 @@ export async function install(hosts: HostName[], options: Options): Promise<void
     (offline ? " --offline" : "");
   // The hook's own deadline must come first, since a host that gives up runs the tool.
   const timeoutSeconds = (wait ?? DEFAULT_WAIT) + 3 * GRACE_SECONDS;
-  for (const { host, file, after, isChanged } of await change(hosts, options, {
-    flags,
-    timeoutSeconds,
-  })) {
+  const plans = await change(hosts, options, { flags, timeoutSeconds });
+  for (const { host, file, after, isChanged } of plans) {
     print([
       `${isChanged ? "Added the hook to" : "The hook is already in"} ${file}`,
-      host !== "gemini" &&
-        !parseJson(after) &&
-        "  That file has comments or a trailing comma. Remove them, or the agent may ignore it.",
-      host === "codex" && "  Codex skips a hook until you trust it: run /hooks there.",
-      readSettings(after, file).disableAllHooks === true &&
-        "  It will not run: that file sets disableAllHooks.",
+      ...obstacles(host, after, file).map((obstacle) => `  ${obstacle}`),
     ]);
   }
   const gateway = url

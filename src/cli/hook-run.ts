@@ -3,7 +3,7 @@
  * failure here is turned into a denial. It runs before each tool call, and so loads little.
  */
 
-import { writeSync } from "node:fs";
+import { fstatSync, writeSync } from "node:fs";
 import { homedir } from "node:os";
 import { join } from "node:path";
 import { guard } from "../agents/hooks/guard.ts";
@@ -33,6 +33,10 @@ export const DEFAULT_WAIT = 45;
 export const GRACE_SECONDS = 5;
 
 async function readInput(): Promise<string> {
+  // A person at a terminal would otherwise wait for the deadline.
+  if (fstatSync(0).isCharacterDevice()) {
+    throw new Error('An agent pipes its events to this command. See "gatehouse hook --help"');
+  }
   const bytes = await readAtMost(Bun.stdin.stream(), LIMITS.hookInputBytes);
   if (!bytes) throw new Error(`The hook's input is over ${LIMITS.hookInputBytes} bytes`);
   return new TextDecoder().decode(bytes);

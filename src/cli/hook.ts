@@ -1,5 +1,6 @@
 import { Argument, type Command, Option } from "commander";
 import { HOSTS } from "../agents/hooks/hosts.ts";
+import { example } from "./help.ts";
 import { waitSeconds } from "./hook-flags.ts";
 import { DEFAULT_WAIT, runHook } from "./hook-run.ts";
 
@@ -22,8 +23,7 @@ export function define(command: Command): void {
   const hosts = (name: string): Argument =>
     new Argument(name, "the coding agent").choices(Object.keys(HOSTS));
   const editor = (name: string, summary: string): Command =>
-    command
-      .command(name)
+    example(command.command(name), `gatehouse hook ${name} claude-code codex`)
       .description(summary)
       .addArgument(hosts("<host...>"))
       .option("--user", "in your own settings, and not the project's");
@@ -35,12 +35,6 @@ export function define(command: Command): void {
   editor("uninstall", "take the hook out again").action(async (names, options) =>
     (await settings()).uninstall(names, options),
   );
-  withHookFlags(command)
-    .enablePositionalOptions()
-    .addArgument(hosts("[host]"))
-    .addHelpText(
-      "after",
-      "\nIt reads one event from standard input. To set it up:\n  gatehouse hook install claude-code",
-    )
-    .action(runHook);
+  example(command, "gatehouse hook install claude-code", "gatehouse hook < event.json");
+  withHookFlags(command).enablePositionalOptions().addArgument(hosts("[host]")).action(runHook);
 }

@@ -23,7 +23,27 @@ function project() {
   return root;
 }
 
-describe.each(Object.keys(CONTRACTS))("%s", (host) => {
+// First, so that the others run while one of these waits for the hook's deadline.
+describe("time", () => {
+  const { event, reasonIn } = CONTRACTS["claude-code"];
+  const push = JSON.stringify(event("PreToolUse", "Bash", { command: "git push" }, scratch()));
+  const hook = (env) => gatehouse(["hook", "--wait", "0"], { program, env, stdin: push });
+
+  test.concurrent("a review that is still open denies, and says to retry", async () => {
+    const { stdout } = await hook((await desk(gateway, RULES)).env);
+    expect(reasonIn(JSON.parse(stdout))).toEndWith("retry with exactly the same arguments.");
+  });
+
+  test.concurrent("a gateway that does not answer denies, before the host would give up", async () => {
+    const [slow, answered] = [await listeningGateway(), Promise.withResolvers()];
+    slow.holds.evaluate = answered.promise;
+    const { code, stderr } = await hook((await desk(slow, RULES)).env);
+    answered.resolve();
+    expect([code, stderr]).toEqual([2, expect.stringContaining("no decision within 5 seconds")]);
+  });
+});
+
+describe.concurrent.each(Object.keys(CONTRACTS))("%s", (host) => {
   const contract = CONTRACTS[host];
   const reasonIn = ({ stdout }) => contract.reasonIn(JSON.parse(stdout));
   const passed = { code: 0, stdout: contract.silence, stderr: "" };
@@ -113,26 +133,7 @@ describe.each(Object.keys(CONTRACTS))("%s", (host) => {
   });
 });
 
-describe("time", () => {
-  const { event, reasonIn } = CONTRACTS["claude-code"];
-  const push = JSON.stringify(event("PreToolUse", "Bash", { command: "git push" }, scratch()));
-  const hook = (env) => gatehouse(["hook", "--wait", "0"], { program, env, stdin: push });
-
-  test.concurrent("a review that is still open denies, and says to retry", async () => {
-    const { stdout } = await hook((await desk(gateway, RULES)).env);
-    expect(reasonIn(JSON.parse(stdout))).toEndWith("retry with exactly the same arguments.");
-  });
-
-  test.concurrent("a gateway that does not answer denies, before the host would give up", async () => {
-    const [slow, answered] = [await listeningGateway(), Promise.withResolvers()];
-    slow.holds.evaluate = answered.promise;
-    const { code, stderr } = await hook((await desk(slow, RULES)).env);
-    answered.resolve();
-    expect([code, stderr]).toEqual([2, expect.stringContaining("no decision within 5 seconds")]);
-  });
-});
-
-describe("install", () => {
+describe.concurrent("install", () => {
   const THEIRS = `{
 \t// Mine.
 \t"model": "large",
@@ -175,12 +176,16 @@ describe("install", () => {
         expect.stringContaining("hook gemini --wait 100 ||"),
       ]);
       await hook("uninstall", "gemini");
-      expect(commandsIn(read())).toEqual(["lint"]);
+      expect(Bun.JSONC.parse(read())).toEqual(Bun.JSONC.parse(THEIRS));
     },
   );
 
   test.each([
     ['{\n  "a": 1\n  "b": 2\n}', "settings.json:3"],
+    ['{\n  "hooks": {},\n  "hooks": {}\n}', 'settings.json:3: "hooks" is given twice'],
+    ['{"hooks": {"AfterTool": [], "AfterTool": []}}', '"AfterTool" is given twice'],
+    ["```json\n{}\n```", "Markdown fence"],
+    ["{“model”: 1}", "curly quotes"],
     ["[]", "must hold a JSON object"],
     ['{"hooks": {"AfterTool": {}}}', "must be a list"],
   ])("changes no file if one holds %j", async (text, cause) => {
@@ -197,9 +202,29 @@ describe("install", () => {
     expect(stdout).toMatch(/trailing comma.*\n.*disableAllHooks/);
   });
 
-  test("--user writes under the home directory", async () => {
-    const HOME = scratch();
-    await gatehouse(["hook", "install", "cursor", "--user"], { program, env: { HOME } });
-    expect((await Bun.file(join(HOME, ".cursor/hooks.json")).json()).version).toBe(1);
+  test.each(['{"enabled": false}', '{"disabled": ["gatehouse"]}'])(
+    "says when Gemini CLI's hooksConfig is %s",
+    async (config) => {
+      const { hook } = withSettings(`{"hooksConfig": ${config}}`);
+      expect((await hook("install", "gemini")).stdout).toContain("It will not run");
+    },
+  );
+
+  test.each([
+    ["cursor", "HOME", ".cursor/hooks.json"],
+    ["claude-code", "CLAUDE_CONFIG_DIR", "settings.json"],
+    ["codex", "CODEX_HOME", "hooks.json"],
+    ["gemini", "GEMINI_CLI_HOME", ".gemini/settings.json"],
+  ])("--user writes where %s reads, by %s", async (host, variable, file) => {
+    const env = { HOME: scratch(), [variable]: scratch() };
+    await gatehouse(["hook", "install", host, "--user"], { program, env });
+    const { version, hooks } = await Bun.file(join(env[variable], file)).json();
+    expect(Object.keys(hooks)).toContain(CONTRACTS[host].before);
+    expect(version).toBe(host === "cursor" ? 1 : undefined);
   });
+});
+
+test("with no pipe to read, the hook says so and does not wait", () => {
+  const { exitCode, stderr } = Bun.spawnSync([...program, "hook"], { stdin: "ignore" });
+  expect([exitCode, `${stderr}`]).toEqual([2, expect.stringContaining("gatehouse hook --help")]);
 });

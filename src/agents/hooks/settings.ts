@@ -2,13 +2,15 @@
 import {
   applyEdits,
   type JSONPath,
+  type JSONVisitor,
   modify,
-  type ParseError,
   parse,
   printParseErrorCode,
+  visit,
 } from "jsonc-parser";
 import { GatehouseError } from "../../wire/errors.ts";
 import { isObject } from "../../wire/json.ts";
+import { findPasted } from "../../wire/pasted.ts";
 import type { HostName } from "./hosts.ts";
 
 interface Layout {
@@ -74,14 +76,25 @@ function invalid(file: string, fault: string): GatehouseError {
 }
 
 export function readSettings(text: string, file: string): Record<string, unknown> {
-  const errors: ParseError[] = [];
-  const settings = parse(text, errors, { allowTrailingComma: true });
-  const [first] = errors;
-  if (first) {
-    const line = text.slice(0, first.offset).split(/\r\n?|\n/).length;
-    const cause = printParseErrorCode(first.error);
-    throw invalid(file, `:${line}: this is not valid JSON (${cause}). Check its quotes and commas`);
-  }
+  const names: Set<string>[] = [];
+  const events: JSONVisitor = {
+    onError(code, offset, _length, line) {
+      const cause = `this is not valid JSON (${printParseErrorCode(code)}). Check its quotes and commas`;
+      throw invalid(file, `:${line + 1}: ${findPasted(text, offset) ?? cause}`);
+    },
+    onObjectBegin: () => void names.push(new Set()),
+    onObjectEnd: () => void names.pop(),
+    // An edit would go to the first of the two, and a host reads the last.
+    onObjectProperty(name, _offset, _length, line, _column, parents) {
+      const isEdited = [...parents(), name][0] === "hooks";
+      if (isEdited && names.at(-1)?.has(name)) {
+        throw invalid(file, `:${line + 1}: "${name}" is given twice. Merge the two`);
+      }
+      names.at(-1)?.add(name);
+    },
+  };
+  visit(text, events, { allowTrailingComma: true });
+  const settings = parse(text);
   if (!isObject(settings)) throw invalid(file, " must hold a JSON object");
   if (!isObject(settings.hooks ?? {})) throw invalid(file, ': "hooks" must be an object');
   return settings;
@@ -130,7 +143,10 @@ export function mergeSettings(
       entry(`${program} hook ${host}${hook.flags}`, hook.timeoutSeconds, before.includes(event));
     const places = placesIn(list, isOwn);
     if (places.length === 1 && list.some((item) => Bun.deepEquals(item, wanted))) continue;
-    for (const place of places) set(["hooks", event, ...place], undefined);
+    const isEmptied =
+      list.length > 0 && places.filter((at) => at.length === 1).length === list.length;
+    for (const place of isEmptied && !wanted ? [[]] : places)
+      set(["hooks", event, ...place], undefined);
     if (wanted) set(given ? ["hooks", event, -1] : ["hooks", event], given ? wanted : [wanted]);
   }
   // What is saved must be readable, whatever the editing library made of an odd file.

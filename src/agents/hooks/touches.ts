@@ -7,12 +7,17 @@ import type { HookEvent } from "./hosts.ts";
 /** These show names, and no contents. */
 const LISTS = /^(glob|ls|list_dir|list_directory)$/i;
 /** Hosts add tools all the time, and MCP servers bring their own, so a verb is what is looked for. */
-const WRITES = /write|edit|replace|patch|create|update|append|delete|remove|move|rename|save/i;
+const WRITES =
+  /write|edit|replace|patch|create|update|append|insert|delete|remove|move|rename|save/i;
+/** For the same reason, a member holds a path if its name ends as one does. */
 const PATH_FIELD =
-  /^((file|notebook|absolute|dir|target|source|destination)_?)?(paths?|file)$|^(source|destination|attachments)$/i;
+  /(^|[_-])((file)?paths?|files?|file_?names?)$|^(source|destination|attachments)$/i;
 const PATTERN_FIELD = /^(glob|include|include_pattern)$/;
 const COMMAND_FIELD = /^(command|cmd)$/;
 const DIRECTORY_FIELDS = ["workdir", "working_directory", "dir_path", "directory", "cwd"];
+
+const namesPath = (name: string): boolean =>
+  PATH_FIELD.test(name.replace(/(?<=[a-z])[A-Z]/g, "_$&"));
 
 function textsIn(value: unknown): string[] {
   return [value].flat().flatMap((item) => {
@@ -44,11 +49,12 @@ export function touchesOf({ tool, input, cwd: start }: HookEvent, reading: Readi
   const isWrite = WRITES.test(tool.split("__").at(-1) ?? "");
 
   return Object.entries(input).flatMap(([name, value]) => {
-    if (/^apply_?patch$/i.test(tool) && !PATH_FIELD.test(name)) {
+    if (/^apply_?patch$/i.test(tool) && !namesPath(name)) {
       return textsIn(value).flatMap(patched).map(at(cwd, true));
     }
+    const isCopied = name === "destination" && /copy/i.test(tool);
     if (COMMAND_FIELD.test(name)) return shellTouches(lineOf(value), cwd, reading);
-    if (PATH_FIELD.test(name)) return textsIn(value).map(at(base, isWrite));
+    if (namesPath(name)) return textsIn(value).map(at(base, isWrite || isCopied));
     const patterns = PATTERN_FIELD.test(name) ? textsIn(value) : [];
     const named = patterns.flatMap((text) => [
       text.replace(/\*+$/, ""),
