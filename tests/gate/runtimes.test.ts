@@ -1,14 +1,14 @@
 /** The library as its users get it: built, imported by name, and run on each runtime. */
 import { describe, expect, test } from "bun:test";
-import { cpSync, existsSync, mkdirSync, readFileSync, symlinkSync, writeFileSync } from "node:fs";
+import { cpSync, existsSync, mkdirSync, symlinkSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { Miniflare } from "miniflare";
 import * as gate from "../../src/gate/index.ts";
+import { blocksOf, newReader } from "../agents/pages.ts";
 import { scratch } from "../support/scratch.ts";
-import { gatehouse, serve } from "../support/serve.ts";
 import { attestation, transaction } from "./records.ts";
 import { exercise } from "./scenario.js";
-import { hash, privateKey, publicKey } from "./support.ts";
+import { hash, publicKey } from "./support.ts";
 
 const root = join(import.meta.dir, "../..");
 const project = scratch();
@@ -20,7 +20,14 @@ mkdirSync(installed, { recursive: true });
 for (const path of ["package.json", "src", "node_modules/valibot"]) {
   cpSync(join(root, path), join(installed, path), { recursive: true });
 }
-output(...tsc, "--project", join(root, "tsconfig.lib.json"), "--outDir", join(installed, "lib"));
+output(
+  ...tsc,
+  "--noCheck",
+  "--project",
+  join(root, "tsconfig.lib.json"),
+  "--outDir",
+  join(installed, "lib"),
+);
 
 symlinkSync(join(root, "node_modules/hono"), join(project, "node_modules/hono"));
 write("package.json", '{"type":"module"}');
@@ -34,24 +41,8 @@ write(
 );
 
 function output(...command) {
-  return outputWith({}, ...command);
-}
-
-async function refundsGateway() {
-  const gateway = await serve();
-  const [GATEHOUSE_API_KEY] = /aps_live_\w+/.exec(gateway.output.stdout);
-  const env = { GATEHOUSE_URL: gateway.url, GATEHOUSE_API_KEY };
-  const cwd = join(root, "docs/examples");
-  const setup = readFileSync(join(cwd, "refunds.yaml"), "utf8").matchAll(/^# +gatehouse (.*)$/gm);
-  for (const [, line] of setup) await gatehouse(line.split(" "), { env, cwd });
-  return { ...gateway, env };
-}
-
-function outputWith(settings, ...command) {
   const env = {
-    ...settings,
     PATH: process.env.PATH,
-    ATRIB_PRIVATE_KEY: Buffer.from(privateKey).toString("hex"),
     DENO_DIR: join(project, "deno"),
     DENO_NO_UPDATE_CHECK: "1",
   };
@@ -109,7 +100,7 @@ test("the exports stay", () => {
   );
 });
 
-describe("each example in docs/library.md prints what its comments say", () => {
+test("on Node, the manual's examples print what their comments say", async () => {
   const targetRecordHash = hash("delivery note");
   const attestations = [1, 2].map((signer) => attestation(signer, targetRecordHash));
   write(
@@ -118,13 +109,26 @@ describe("each example in docs/library.md prints what its comments say", () => {
   );
   write("partners.json", JSON.stringify([publicKey(1), publicKey(2)]));
 
-  const manual = readFileSync(join(root, "docs/library.md"), "utf8");
-  const examples = [...manual.matchAll(/```js\n(.*?)```/gs)].map(([, code]) => code);
-  test("there are seven", () => expect(examples).toHaveLength(7));
-  test.each(examples)("example %#", async (code) => {
-    write("example.js", code);
-    await using gateway = code.includes("GATEHOUSE_URL") ? await refundsGateway() : null;
-    const printed = [...code.matchAll(/^console\.log.*; \/\/ (.*)$/gm)].map(([, line]) => line);
-    expect(outputWith(gateway?.env, "node", "example.js")).toBe(printed.join("\n"));
+  const examples = ["library.md", "library-reference.md"].flatMap((page) => blocksOf(page, "js"));
+  const [makeKey, verify, joinGateway, ...others] = blocksOf("library.md");
+  expect([examples.length, others]).toEqual([7, []]);
+  const runs = examples.map((code, at) => {
+    write(`example-${at}.js`, code);
+    return `node example-${at}.js\n`;
   });
+  await using reader = await newReader({}, project);
+  const printed = await reader.paste(`${makeKey}{ ${joinGateway} } >&2\n${runs.join("")}`);
+  const promised = [...examples.join("").matchAll(/^console\.log.*; \/\/ (.*\n)/gm)];
+  expect(printed).toBe(promised.map(([, line]) => line).join(""));
+  expect(await reader.paste(verify)).toMatch(/Valid run of 2 actions.*whole chain/s);
+
+  write(
+    "client.js",
+    `import { createClient } from "gatehouse/client";
+    import { readKeySet, verifyAnswer } from "gatehouse/verify";
+    const gateway = createClient({ url: process.env.GATEHOUSE_URL, apiKey: process.env.GATEHOUSE_API_KEY });
+    const answer = await gateway.evaluate({ agent_id: "assistant", action_type: "x", scope_required: "x" });
+    console.log(verifyAnswer(answer, readKeySet(await gateway.jwks())).verdict);`,
+  );
+  expect(await reader.paste("node client.js")).toBe("deny\n");
 });

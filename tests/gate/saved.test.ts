@@ -38,7 +38,9 @@ const ALL = ["step-0", "step-1", "step-2"];
 
 test("the records of the first release verify, and are still what is signed", () => {
   const pinned = readFileSync(join(import.meta.dir, "../fixtures/action-records.jsonl"), "utf8");
-  expect(idsIn(pinned, { chain })).toEqual(ALL);
+  const page = readFileSync(join(import.meta.dir, "../../docs/action-records.md"), "utf8");
+  const { signer, ...ended } = JSON.parse(/```json(.*?)```/s.exec(page)[1]);
+  expect(idsIn(pinned, { chain: ended, trustedCreatorKeys: [signer] })).toEqual(ALL);
   expect(
     pinned
       .trim()
@@ -94,6 +96,9 @@ describe("verifySavedRun refuses", () => {
       ["changed arguments", "ENTRY_CHANGED", lines(log).replace("scratch", "backups")],
       ["a changed state", "ANSWER_CHANGED", edited({ state: "allowed" })],
       ["an invented result", "ANSWER_CHANGED", edited({ result: 1 })],
+      ["an excused result", "ANSWER_CHANGED", edited({ result: 1, result_digest_error: {} })],
+      ["a state given twice", "MALFORMED", edited({}).replace("{", '{"state":"allowed",')],
+      ["endless nesting", "MALFORMED", `${"[".repeat(1e5)}${"]".repeat(1e5)}`],
       ["a changed result", "ANSWER_CHANGED", JSON.stringify({ ...runs[0], result: 1 })],
       ["a missing outcome", "ENTRY_DROPPED", lines(log.slice(0, -1))],
       ["a missing decision", "ENTRY_DROPPED", lines(log.slice(1))],
@@ -122,8 +127,16 @@ describe("verifySavedRun refuses", () => {
 
 test("a refusal says which items are at fault, and why", () => {
   expect(() => idsIn(lines(log).replace("scratch", "backups"))).toThrow(
-    "Items 1 and 2: The decision's sidecar holds another action than was decided",
+    "Line 1 and Line 2: The decision's sidecar holds another action than was decided",
   );
+});
+
+test.each([
+  [`\`\`\`json\n${lines(log)}\`\`\``, "Line 1: This is a Markdown fence"],
+  [log.map((item) => JSON.stringify(item, null, 2)).join("\n"), "as `jq -c` does"],
+  [`\r\n\r\n${lines(log).slice(0, -9)}`, "Line 8: This is not JSON"],
+])("a file that was pasted, reformatted or cut names its line (%#)", (text, cause) => {
+  expect(() => idsIn(text)).toThrow(cause);
 });
 
 test("overlapping, nested and resumed actions form one chain", async () => {
