@@ -1,7 +1,8 @@
 /** Finds the pinned Bun from plain Node, installing a checkout's packages first if need be. */
 import { spawn, spawnSync } from "node:child_process";
-import { existsSync, readFileSync, writeFileSync } from "node:fs";
+import { existsSync, readFileSync, statSync, writeFileSync } from "node:fs";
 import { createRequire } from "node:module";
+import { constants } from "node:os";
 import { dirname, join } from "node:path";
 import { isatty } from "node:tty";
 import { fileURLToPath } from "node:url";
@@ -34,7 +35,13 @@ export function installIfStale() {
 
 function findBun() {
   try {
-    return require.resolve("bun/bin/bun.exe");
+    const moved = require.resolve("bun/bin/bun.exe");
+    if (statSync(moved).size > 1_000_000) return moved;
+    // Install scripts were not allowed, so that is a stub, and Bun is still in its own package.
+    const arch = process.arch.replace("arm64", "aarch64");
+    const isMusl = process.platform === "linux" && !process.report.getReport().header.glibcVersionRuntime;
+    const name = `@oven/bun-${process.platform}-${arch}${isMusl ? "-musl" : ""}`;
+    return createRequire(moved).resolve(`${name}/bin/bun`);
   } catch {
     return fail("the bun package is missing. Install again with optional dependencies allowed.");
   }
@@ -49,6 +56,6 @@ export function runBun(args, env = process.env) {
   process.on("SIGINT", () => isatty(0) || child.kill("SIGINT"));
   child.on("error", (error) => fail(`could not start Bun: ${error.message}`));
   child.on("exit", (code, signal) => {
-    process.exit(code ?? 128 + require("node:os").constants.signals[signal]);
+    process.exit(code ?? 128 + constants.signals[signal]);
   });
 }

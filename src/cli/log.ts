@@ -7,7 +7,7 @@ import { LIMITS } from "../wire/limits.ts";
 import { type Connection, connect, remote } from "./connect.ts";
 import { describeEntry, labelOf } from "./describe-entry.ts";
 import { whole } from "./flags.ts";
-import { paint, show } from "./output.ts";
+import { paint, show, stopWriting } from "./output.ts";
 
 interface Options extends Connection {
   limit: number;
@@ -50,6 +50,7 @@ export function define(command: Command): void {
     .option("--from <seq>", "start at this entry, not at the newest", whole)
     .option("-f, --follow", "go on showing new entries")
     .action(async (options: Options) => {
+      process.stdout.on("error", stopWriting);
       const client = connect(options);
       const { size } = await client.entries({ limit: 1 });
       let next = options.from ?? Math.max(0, size - options.limit);

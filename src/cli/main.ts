@@ -6,6 +6,7 @@ import { GROUPS } from "./commands.ts";
 import { EXIT } from "./exit.ts";
 import { example } from "./help.ts";
 import type { Host } from "./host.ts";
+import { printJson, write } from "./output.ts";
 
 /** The command line, with only the `wanted` commands loaded in full. */
 export async function createProgram(wanted: string[], host: Host): Promise<Command> {
@@ -14,6 +15,7 @@ export async function createProgram(wanted: string[], host: Host): Promise<Comma
     .version(VERSION)
     .enablePositionalOptions()
     .showHelpAfterError("(add --help for usage)")
+    .configureOutput({ writeOut: write })
     .exitOverride();
   for (const [heading, commands] of Object.entries(GROUPS)) {
     program.commandsGroup(`${heading}:`);
@@ -34,7 +36,7 @@ function report(error: unknown, args: string[]): void {
   const ownArgs = args.includes("--") ? args.slice(0, args.indexOf("--")) : args;
   if (ownArgs.includes("--json")) {
     const code = error instanceof GatehouseError ? error.code : "INTERNAL_ERROR";
-    console.log(JSON.stringify({ error: message, code, ...details }));
+    printJson({ error: message, code, ...details });
   }
   const lines = [...message.split("\n"), ...(details.violations ?? []).map((text) => `  ${text}`)];
   process.stderr.write(`gatehouse: ${lines.map(printable).join("\n")}\n`);
@@ -42,6 +44,8 @@ function report(error: unknown, args: string[]): void {
 
 /** Runs one command. One that throws could not run, unless it was a gateway that refused it. */
 export async function main(args: string[], host: Host): Promise<void> {
+  // There is nowhere left to report that, and the exit code must stay the command's.
+  process.stderr.on("error", () => {});
   try {
     const program = await createProgram(args.slice(0, args[0] === "help" ? 2 : 1), host);
     await program.parseAsync(args, { from: "user" });

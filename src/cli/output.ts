@@ -16,16 +16,22 @@ export function paint(colour: keyof typeof COLOURS, text: string): Line {
 }
 
 /** `console.log` would lose a key or a checkpoint to a full disk, and say nothing. */
-function write(text: string): void {
-  if (process.stdout.listenerCount("error") === 0) process.stdout.on("error", stopWriting);
-  process.stdout.write(`${text}\n`);
+export function write(text: string): void {
+  if (process.stdout.listenerCount("error") === 0) process.stdout.on("error", failUnlessLeft);
+  process.stdout.write(text);
 }
 
-/** A reader that has left, such as `head`, is no failure. */
-export function stopWriting({ code, message }: NodeJS.ErrnoException): never {
-  if (code === "EPIPE") process.exit();
+/** A reader that has left, such as `head`, is no failure, and the command still does its work. */
+function failUnlessLeft({ code, message }: NodeJS.ErrnoException): void {
+  if (code === "EPIPE") return;
   process.stderr.write(`gatehouse: could not write the output: ${message}\n`);
   process.exit(EXIT.couldNotRun);
+}
+
+/** For a command whose output is all of its work. */
+export function stopWriting(error: NodeJS.ErrnoException): never {
+  failUnlessLeft(error);
+  process.exit();
 }
 
 function render(line: Line): string {
@@ -37,12 +43,12 @@ function render(line: Line): string {
 
 export function print(lines: (Line | false | null | undefined)[]): void {
   const shown = lines.filter((line) => line || line === "") as Line[];
-  if (shown.length > 0) write(shown.map(render).join("\n"));
+  if (shown.length > 0) write(`${shown.map(render).join("\n")}\n`);
 }
 
 /** One line of JSON, in which the characters that a terminal would act on are escaped. */
 export function printJson(value: unknown): void {
-  write(printableJson(JSON.stringify(value)));
+  write(`${printableJson(JSON.stringify(value))}\n`);
 }
 
 /** The value as JSON with `--json`, and otherwise the lines. */

@@ -12,6 +12,7 @@ const BENCHMARKS = [
   "mcp",
   "console",
   "broker",
+  "verify",
 ];
 
 const [name = "evaluate", ...args] = process.argv.slice(2);

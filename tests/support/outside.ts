@@ -17,3 +17,12 @@ export function sharedFolder(name: string) {
   console.warn(`Skipping the tests that read ../shared/${name}: it is absent.`);
   return null;
 }
+
+/** Whether npm can reach its registry. Without it, tests skip and say so; CI allows no such skip. */
+export async function hasRegistry() {
+  if (process.env.CI) return true;
+  const flags = ["--prefer-online", "--fetch-retries=0", "--fetch-timeout=10000"];
+  if ((await Bun.$`npm view picomatch name ${flags}`.quiet().nothrow()).exitCode === 0) return true;
+  console.warn("Skipping the tests that install packages: the registry is out of reach.");
+  return false;
+}
