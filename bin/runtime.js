@@ -39,7 +39,8 @@ function findBun() {
     if (statSync(moved).size > 1_000_000) return moved;
     // Install scripts were not allowed, so that is a stub, and Bun is still in its own package.
     const arch = process.arch.replace("arm64", "aarch64");
-    const isMusl = process.platform === "linux" && !process.report.getReport().header.glibcVersionRuntime;
+    const isMusl =
+      process.platform === "linux" && !process.report.getReport().header.glibcVersionRuntime;
     const name = `@oven/bun-${process.platform}-${arch}${isMusl ? "-musl" : ""}`;
     return createRequire(moved).resolve(`${name}/bin/bun`);
   } catch {

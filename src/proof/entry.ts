@@ -2,7 +2,7 @@
 import * as v from "valibot";
 import { encode, sha256Hex } from "./bytes.ts";
 import { InvalidEvidence } from "./invalid.ts";
-import { verifyJws } from "./jws.ts";
+import { verifyJws, verifyJwsAsync } from "./jws.ts";
 import type { KeySet } from "./keys.ts";
 import type { Hash } from "./merkle.ts";
 
@@ -49,11 +49,16 @@ export function receiptHash(claims: HashedFields): string {
   return sha256Hex(JSON.stringify(hashed));
 }
 
+function asEntry(claims: unknown): Entry {
+  if (v.is(Envelope, claims)) return claims;
+  throw new InvalidEvidence("MALFORMED", "The JWS is signed, but is not a ledger entry");
+}
+
 /** Checks one entry's signature, and returns its claims. */
 export function verifyReceipt(jws: string, keys: KeySet): Entry {
-  const { claims } = verifyJws(jws, keys);
-  if (!v.is(Envelope, claims)) {
-    throw new InvalidEvidence("MALFORMED", "The JWS is signed, but is not a ledger entry");
-  }
-  return claims;
+  return asEntry(verifyJws(jws, keys).claims);
+}
+
+export async function verifyReceiptAsync(jws: string, keys: KeySet): Promise<Entry> {
+  return asEntry(await verifyJwsAsync(jws, keys));
 }

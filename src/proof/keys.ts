@@ -9,6 +9,8 @@ export interface PublicKey {
   kid: string;
   bytes: Uint8Array;
   verify(message: string | Uint8Array, signature: Uint8Array): boolean;
+  /** On the runtime's pool of threads, so that several checks run at once. */
+  verifyAsync(message: string, signature: Uint8Array): Promise<boolean>;
 }
 
 export interface Signer {
@@ -41,6 +43,13 @@ export function importPublicKey(kid: string, bytes: Uint8Array): PublicKey {
     bytes,
     verify: (message, signature) =>
       signature.length === 64 && verify(null, Buffer.from(message), key, signature),
+    verifyAsync: (message, signature) =>
+      new Promise((resolve, reject) => {
+        if (signature.length !== 64) return resolve(false);
+        verify(null, Buffer.from(message), key, signature, (error, holds) =>
+          error ? reject(error) : resolve(holds),
+        );
+      }),
   };
 }
 

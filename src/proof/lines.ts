@@ -14,10 +14,11 @@ export async function* linesOf(source: Source): AsyncGenerator<string> {
   const chunks = typeof source === "string" ? [new TextEncoder().encode(source)] : source;
   let partial = "";
   for await (const chunk of chunks) {
-    const lines = (partial + decoder.decode(chunk, { stream: true })).split(/[\r\n]/);
+    const lines = decoder.decode(chunk, { stream: true }).replaceAll("\r", "\n").split("\n");
+    lines[0] = partial + lines[0];
     partial = lines.pop() ?? "";
     if (partial.length > LIMITS.evidenceBytes) throw tooLarge();
-    yield* lines.map((line) => line.trim()).filter(Boolean);
+    for (const line of lines) if (line.trim()) yield line.trim();
   }
   const last = (partial + decoder.decode()).trim();
   if (last) yield last;

@@ -96,11 +96,15 @@ function verifySingle(json: unknown, keys: KeySet): Verified {
  */
 export async function verifyEvidence(source: Source, options: VerifyOptions): Promise<Verified> {
   const lines = linesOf(source);
-  const head = await readHead(lines);
-  if (typeof head === "string") return verifyText(head, options);
-  const checkpoint = verifyCheckpoint(head.checkpoint, options.keys);
-  await verifyEntries(lines, checkpoint, options);
-  return { kind: "export", checkpoint };
+  try {
+    const head = await readHead(lines);
+    if (typeof head === "string") return verifyText(head, options);
+    const checkpoint = verifyCheckpoint(head.checkpoint, options.keys);
+    await verifyEntries(lines, checkpoint, options);
+    return { kind: "export", checkpoint };
+  } finally {
+    await lines.return(undefined);
+  }
 }
 
 /** The signed checkpoint in a checkpoint file, a proof or an export: a value for `since`. */

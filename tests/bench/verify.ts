@@ -22,7 +22,12 @@ const TARGET = { share: 0.8, megabytes: 200 };
 const BATCH = 1000;
 
 const signer = createSigner("gateway-v1", crypto.getRandomValues(new Uint8Array(32)));
-const jwk = { kty: "OKP", crv: "Ed25519", kid: signer.kid, x: encode(signer.publicKey, "base64url") };
+const jwk = {
+  kty: "OKP",
+  crv: "Ed25519",
+  kid: signer.kid,
+  x: encode(signer.publicKey, "base64url"),
+};
 
 /** A real gateway's permit, signed again for each place. No database slows that down. */
 async function writeExport(path: string, size: number) {
@@ -34,7 +39,10 @@ async function writeExport(path: string, size: number) {
 
   const tree = new Frontier();
   const header = () => {
-    const checkpoint = signCheckpoint({ tenant_id: claims.tenant_id, size, root: tree.root() }, signer);
+    const checkpoint = signCheckpoint(
+      { tenant_id: claims.tenant_id, size, root: tree.root() },
+      signer,
+    );
     return `${JSON.stringify({ format: EXPORT_FORMAT, checkpoint })}\n`;
   };
   // Holds the place of the true one, which is just as long.
@@ -52,7 +60,7 @@ async function writeExport(path: string, size: number) {
   writeFileSync(path, header(), { flag: "r+" });
 }
 
-/** Only the calls to `verify` are timed, on bytes that are already decoded. */
+/** On one thread. Only the calls to `verify` are timed, on bytes that are already decoded. */
 async function signaturesAlone(path: string) {
   const key = createPublicKey({ key: jwk, format: "jwk" });
   const [spent, batch] = [{ wall: 0, cpu: 0 }, []];
@@ -69,7 +77,10 @@ async function signaturesAlone(path: string) {
     const { receipt } = JSON.parse(line);
     if (!receipt) continue;
     const dot = receipt.lastIndexOf(".");
-    batch.push([Buffer.from(receipt.slice(0, dot)), Buffer.from(receipt.slice(dot + 1), "base64url")]);
+    batch.push([
+      Buffer.from(receipt.slice(0, dot)),
+      Buffer.from(receipt.slice(dot + 1), "base64url"),
+    ]);
     if (batch.length === BATCH) check();
   }
   check();

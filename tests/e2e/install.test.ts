@@ -89,7 +89,9 @@ describe.skipIf(!(await hasRegistry()))("installed", () => {
       const last = `console.log(await main("${server.url}", process.env.KEY));`;
       writeFileSync(join(project, "main.js"), `${PROGRAM}\n${last}`);
       expect(await sh("node main.js", project, { KEY })).toBe("PERMITTED\n");
-      expect((await fetch(`${server.url}/console/verify`)).headers.get("content-type")).toContain("html");
+      expect((await fetch(`${server.url}/console/verify`)).headers.get("content-type")).toContain(
+        "html",
+      );
     });
 
     test("their declarations need no others", async () => {
