@@ -1,7 +1,7 @@
 # yaml-language-server: $schema=../policy.schema.json
 #
 # For `gatehouse hook`, with the tool names of Claude Code, Codex, Cursor and Gemini CLI.
-#   gatehouse delegate owner assistant --scope tool
+#   gatehouse delegate owner assistant --scope tool --human ops@example.com
 #   gatehouse policy apply coding-agent.yaml
 #
 # A tool that no rule names is denied. The patterns catch commands as agents usually write them,

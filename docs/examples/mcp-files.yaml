@@ -1,7 +1,7 @@
 # yaml-language-server: $schema=../policy.schema.json
 #
 # For the reference filesystem server. Change /srv/work to your directory, throughout.
-#   gatehouse delegate owner assistant --scope mcp:files
+#   gatehouse delegate owner assistant --scope mcp:files --human ops@example.com
 #   gatehouse policy apply mcp-files.yaml
 #   gatehouse mcp --name files -- mcp-server-filesystem /srv/work
 #

@@ -1,7 +1,7 @@
 # yaml-language-server: $schema=../policy.schema.json
 #
 # For a support agent that refunds orders, through the library or the middleware.
-#   gatehouse delegate owner assistant --scope payments:refund --limit 5000 --period day
+#   gatehouse delegate owner assistant --scope payments:refund --limit 5000 --period day --human ops@example.com
 #   gatehouse policy apply refunds.yaml
 rules:
   - id: refund

@@ -66,7 +66,7 @@ async function warnOfUnowned({ store, caller }: Call, { rules }: Policy): Promis
     .limit(10);
   return rows.map(
     ({ agent }) =>
-      `Agent "${agent}" holds a delegation with no human, so whoever runs it can approve its requests. Grant it again with one`,
+      `Agent "${agent}" holds a delegation with no human, so whoever runs it can approve its requests. Grant it again with one, and revoke the old`,
   );
 }
 

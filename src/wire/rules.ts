@@ -21,7 +21,7 @@ function listOf<Item>(item: v.GenericSchema<Item>): v.GenericSchema<Item[]> {
 }
 
 /** One value, or a list of which any may match. It is kept as written. */
-export function oneOrMore<Item>(item: v.GenericSchema<Item>): v.GenericSchema<Item | Item[]> {
+function oneOrMore<Item>(item: v.GenericSchema<Item>): v.GenericSchema<Item | Item[]> {
   const list = listOf(item);
   return v.lazy((input) => {
     if (input === undefined) return v.union([item, list]);

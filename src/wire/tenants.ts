@@ -73,7 +73,11 @@ export const Settings = v.object({
   retention_days: integer(8, 36_500),
   /** Who may use the console and Slack: a role by address, or else by domain. */
   members: v.pipe(
-    v.record(AddressOrDomain, oneOf(["admin", "reviewer", "auditor"]), "must be an object"),
+    v.record(
+      AddressOrDomain,
+      oneOf(["admin", "reviewer", "auditor"]),
+      'must be an object, such as {"example.com": "reviewer"}',
+    ),
     v.maxEntries(LIMITS.members, `must hold at most ${LIMITS.members} entries`),
   ),
   slack: v.nullable(SlackSettings),

@@ -1,24 +1,20 @@
 /** Rules and approvals from the command line. */
-import { afterAll, beforeAll, expect, test } from "bun:test";
+import { afterAll, expect, test } from "bun:test";
 import { existsSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { refundDesk } from "../support/approvals.ts";
-import { executable } from "../support/executable.ts";
 import { scratch } from "../support/scratch.ts";
-import { gatehouse, launch, ROOT, serve, until } from "../support/serve.ts";
+import { gatehouse, launch, PACKAGE, ROOT, serve, until } from "../support/serve.ts";
 
-let server: Awaited<ReturnType<typeof serve>>;
-beforeAll(async () => {
-  server = await serve({ program: [await executable()], env: { GATEHOUSE_LOG: "errors" } });
-});
+const server = await serve({ env: { GATEHOUSE_LOG: "errors" } });
 afterAll(() => server.stop());
 
 async function setUp() {
   const desk = await refundDesk(server, { approvals: 1, description: "a\u00a0b\tc\n\u202e" });
-  const [program, cwd] = [[await executable()], scratch()];
+  const cwd = scratch();
   const env = { GATEHOUSE_URL: server.url, GATEHOUSE_API_KEY: desk.api_key };
   const run = (line: string, ...more: string[]) =>
-    gatehouse([...line.split(" "), ...more], { program, cwd, env });
+    gatehouse([...line.split(" "), ...more], { cwd, env });
   const agentKey = (await desk.withRole("agent")).key.api_key;
   async function gated(script: string, ...flags: string[]) {
     const action = [
@@ -31,7 +27,7 @@ async function setUp() {
       ...flags,
     ];
     const running = launch(
-      [...program, "run", ...action, "--", "sh", "-c", script],
+      [...PACKAGE, "run", ...action, "--", "sh", "-c", script],
       { ...env, GATEHOUSE_API_KEY: agentKey },
       cwd,
     );
