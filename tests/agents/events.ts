@@ -1,7 +1,8 @@
 /** Hook inputs as each host's contract describes them, and how each host reads an answer. */
+import { basename } from "node:path";
 
 const claude = (hook_event_name, tool_name, tool_input, cwd, rest) => ({
-  session_id: "4f1c",
+  session_id: basename(cwd),
   transcript_path: "/home/dev/.claude/projects/app/4f1c.jsonl",
   cwd,
   permission_mode: "default",
