@@ -2,6 +2,7 @@
 import { pipeline } from "node:stream/promises";
 import type { Command } from "commander";
 import type { Client } from "../client/index.ts";
+import { shellWord } from "../wire/text.ts";
 import { type Connection, connect } from "./connect.ts";
 import { show, stopWriting } from "./output.ts";
 import { save } from "./save.ts";
@@ -14,8 +15,13 @@ export function download<Options>(
     .option("-o, --output <file>", "where to save it (default: standard output)")
     .action(async (options: Options & Connection & { output?: string }) => {
       const [content, file] = [await open(connect(options), options), options.output];
-      if (!file) return pipeline(content, process.stdout.on("error", stopWriting), { end: false });
+      if (!file || file === "-")
+        return pipeline(content, process.stdout.on("error", stopWriting), { end: false });
       await save(file, content);
-      show(options, { file }, [`Saved. Check it with: gatehouse verify ${file} --keys jwks.json`]);
+      show(options, { file }, [
+        "Saved. To check it:",
+        "  gatehouse jwks > jwks.json",
+        `  gatehouse verify ${shellWord(file)} --keys jwks.json`,
+      ]);
     });
 }

@@ -1,4 +1,4 @@
-import { createWriteStream } from "node:fs";
+import { createWriteStream, lstatSync } from "node:fs";
 import { rename, rm } from "node:fs/promises";
 import { pipeline } from "node:stream/promises";
 import { GatehouseError, messageOf } from "../wire/errors.ts";
@@ -10,6 +10,10 @@ export async function save(
 ): Promise<void> {
   const partial = `${path}.${process.pid}.partial`;
   try {
+    // The rename would replace a link or a device, such as /dev/stdout, and not write to it.
+    if (lstatSync(path, { throwIfNoEntry: false })?.isFile() === false) {
+      throw new Error("it is not a regular file. Name another");
+    }
     await pipeline(content, createWriteStream(partial, { flags: "wx", mode: 0o600, flush: true }));
     await rename(partial, path);
   } catch (error) {

@@ -8,11 +8,14 @@ import {
   readKeySet,
   type Verified,
 } from "../proof/index.ts";
+import { linesOf } from "../proof/lines.ts";
+import { whyUnreadable } from "../proof/unreadable.ts";
 import { GatehouseError } from "../wire/errors.ts";
 import { parseJson } from "../wire/json.ts";
 import { LIMITS } from "../wire/limits.ts";
 import { describeEntry, labelOf } from "./describe-entry.ts";
 import { EXIT } from "./exit.ts";
+import { example } from "./help.ts";
 import { type Formatting, type Line, paint, plural, show, table } from "./output.ts";
 import { chunksOf, readText } from "./read-file.ts";
 import { verifyAny } from "./verify-csv.ts";
@@ -29,9 +32,11 @@ async function readKeys(path: string | undefined): Promise<KeySet> {
       'Name the keys that you trust with --keys FILE. "gatehouse jwks" prints a gateway\'s. For a run that the library saved, use --signer KEY.';
     throw new GatehouseError("KEYS_MISSING", message);
   }
-  const jwks = parseJson(await readText(path, LIMITS.evidenceBytes));
+  const lines = await Array.fromAsync(linesOf(await readText(path, LIMITS.evidenceBytes)));
+  const jwks = parseJson(lines.join(""));
   if (jwks !== undefined) return readKeySet(jwks);
-  throw new GatehouseError("KEYS_INVALID", `${path} is not JSON. Save the gateway's JWKS again.`);
+  const cause = whyUnreadable(lines.join("\n"), 'is not JSON. Save what "gatehouse jwks" prints');
+  throw new GatehouseError("KEYS_INVALID", `--keys ${path} ${cause}.`);
 }
 
 /** A fault here is in what was to be trusted, so the evidence has not been judged. */
@@ -51,17 +56,17 @@ async function readTrust(options: Options): Promise<{ keys: KeySet; since?: Chec
 
 /** On standard error: one line redrawn in a terminal, and otherwise a line every few seconds. */
 function progressMeter(): { update(done: number, total: number): void; clear(): void } {
-  const isTerminal = process.stderr.isTTY;
-  let due = Date.now() + 1000;
+  const { isTTY } = process.stderr;
+  let [due, shown] = [Date.now() + 1000, ""];
   return {
     update(done, total) {
       if (done % 256 !== 0 || Date.now() < due) return;
-      due = Date.now() + (isTerminal ? 200 : 5000);
+      due = Date.now() + (isTTY ? 200 : 5000);
       const share = total > 0 ? ` (${Math.floor((100 * done) / total)}%)` : "";
-      const text = `Checked ${plural(done, "entry", "entries")}${share}`;
-      process.stderr.write(isTerminal ? `\r${text}` : `${text}\n`);
+      shown = `Checked ${plural(done, "entry", "entries")}${share}`;
+      process.stderr.write(isTTY ? `\r${shown}` : `${shown}\n`);
     },
-    clear: () => void (isTerminal && process.stderr.write("\r\x1b[K")),
+    clear: () => void (isTTY && shown && process.stderr.write(`\r${" ".repeat(shown.length)}\r`)),
   };
 }
 
@@ -101,7 +106,7 @@ async function verify(file: string, options: Options): Promise<void> {
 }
 
 export function define(command: Command): void {
-  command
+  example(command, "gatehouse verify ledger.jsonl --keys jwks.json --since monday.checkpoint")
     .argument(
       "<file>",
       "a receipt, a saved answer, a checkpoint, a proof, an export or an audit; - for stdin",
@@ -116,9 +121,5 @@ export function define(command: Command): void {
     .option("--chain <file>", "with --signer: the chain that the run must be exactly")
     .option("--ledger <file>", "with --signer and --keys: an export that must anchor each record")
     .option("--json", "print JSON")
-    .addHelpText(
-      "after",
-      "\nExample:\n  gatehouse verify ledger.jsonl --keys jwks.json --since monday.checkpoint",
-    )
     .action(verify);
 }

@@ -56,10 +56,10 @@ export function importPublicKey(kid: string, bytes: Uint8Array): PublicKey {
 const Jwks = v.object({ keys: v.array(v.unknown()) });
 const Ed25519Jwk = v.object({ crv: v.literal("Ed25519"), kid: v.string(), x: v.string() });
 
-/** Reads a JWKS, passing over keys of other kinds. */
+/** Reads a JWKS, or one key of it, and passes over keys of other kinds. */
 export function readKeySet(jwks: unknown): KeySet {
   const keys = new Map<string, PublicKey>();
-  for (const jwk of v.is(Jwks, jwks) ? jwks.keys : []) {
+  for (const jwk of v.is(Jwks, jwks) ? jwks.keys : [jwks]) {
     if (!v.is(Ed25519Jwk, jwk)) continue;
     const bytes = decode(jwk.x, "base64url");
     if (bytes?.length !== 32) throw badKeys(`key "${jwk.kid}" is not 32 bytes of base64url`);
@@ -71,6 +71,6 @@ export function readKeySet(jwks: unknown): KeySet {
 }
 
 function badKeys(cause: string): GatehouseError {
-  const message = `The key set is unusable: ${cause}. Save the gateway's /.well-known/jwks.json.`;
+  const message = `The key set is unusable: ${cause}. Save what "gatehouse jwks" prints.`;
   return new GatehouseError("KEYS_INVALID", message);
 }

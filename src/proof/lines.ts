@@ -8,7 +8,13 @@ export function tooLarge(): InvalidEvidence {
   return new InvalidEvidence("MALFORMED", message);
 }
 
-/** The lines of UTF-8 text, trimmed, without the blank ones. */
+const BLANK_OR_FENCE = /^(```\w*)?$/;
+
+function meaningful(lines: string[]): string[] {
+  return lines.map((line) => line.trim()).filter((line) => !BLANK_OR_FENCE.test(line));
+}
+
+/** The lines of UTF-8 text, trimmed, without blank ones and Markdown fences. */
 export async function* linesOf(source: Source): AsyncGenerator<string> {
   const decoder = new TextDecoder();
   const chunks = typeof source === "string" ? [new TextEncoder().encode(source)] : source;
@@ -18,8 +24,7 @@ export async function* linesOf(source: Source): AsyncGenerator<string> {
     lines[0] = partial + lines[0];
     partial = lines.pop() ?? "";
     if (partial.length > LIMITS.evidenceBytes) throw tooLarge();
-    for (const line of lines) if (line.trim()) yield line.trim();
+    for (const line of meaningful(lines)) yield line;
   }
-  const last = (partial + decoder.decode()).trim();
-  if (last) yield last;
+  yield* meaningful([partial + decoder.decode()]);
 }

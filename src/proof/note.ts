@@ -49,7 +49,10 @@ export function openNote(note: string, name: string, keys: PublicKey[]): string 
     verified = true;
   }
   if (!verified) {
-    throw new InvalidEvidence("UNKNOWN_KEY", "No key of the key set signed the checkpoint");
+    throw new InvalidEvidence(
+      "UNKNOWN_KEY",
+      "No key of the key set signed the checkpoint. The keys are another gateway's, or from before a rotation",
+    );
   }
   return text;
 }

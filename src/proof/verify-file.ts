@@ -2,14 +2,16 @@
 import * as v from "valibot";
 import { GatehouseError } from "../wire/errors.ts";
 import { findJsonFault, parseJson, repeatsName } from "../wire/json.ts";
-import { ExportHeader, ExportLine, Proof } from "../wire/ledger.ts";
+import { ExportHeader, ExportLine, Proof, SignedCheckpoint } from "../wire/ledger.ts";
 import { LIMITS } from "../wire/limits.ts";
 import type { Manifest } from "./audit.ts";
-import { type Checkpoint, verifyCheckpoint } from "./checkpoint.ts";
+import { encode } from "./bytes.ts";
+import { type Checkpoint, originOf, verifyCheckpoint } from "./checkpoint.ts";
 import { type Entry, verifyReceipt } from "./entry.ts";
 import { InvalidEvidence } from "./invalid.ts";
 import type { KeySet } from "./keys.ts";
 import { linesOf, type Source, tooLarge } from "./lines.ts";
+import { whyUnreadable } from "./unreadable.ts";
 import { verifyAnswer } from "./verify-answer.ts";
 import { verifyEntries } from "./verify-export.ts";
 import { checkExtends, verifyProof } from "./verify-proof.ts";
@@ -36,17 +38,22 @@ function malformed(message: string): InvalidEvidence {
   return new InvalidEvidence("MALFORMED", message);
 }
 
+function unreadable(text: string): InvalidEvidence {
+  const otherwise = "is not a receipt, an answer, a checkpoint, a proof or an export";
+  return malformed(`The file ${whyUnreadable(text, otherwise)}`);
+}
+
 /** An export's header, with its entries still unread; or the whole of any other file. */
 async function readHead(lines: AsyncGenerator<string>): Promise<ExportHeader | string> {
   const { value: first = "" } = await lines.next();
   const header = parseJson(first);
   if (v.is(ExportHeader, header)) return header;
-  if (first.includes("\0")) throw malformed("The file is not UTF-8 text. Save it as UTF-8");
+  if (first.includes("\0")) throw unreadable(first);
 
   let text: string = first;
   for await (const line of lines) {
     if (v.is(ExportLine, parseJson(line))) {
-      throw malformed("The export's first line, with its checkpoint, is missing or was changed");
+      throw malformed("An export must start with the line that holds its checkpoint");
     }
     text += `\n${line}`;
     if (text.length > LIMITS.evidenceBytes) throw tooLarge();
@@ -56,36 +63,51 @@ async function readHead(lines: AsyncGenerator<string>): Promise<ExportHeader | s
 
 /** Puts back the empty line and the last newline that reading by lines took from a note. */
 function asNote(text: string): string | undefined {
-  return text.includes("\n— ") ? `${text.replace("\n— ", "\n\n— ")}\n` : undefined;
+  // A mail program wraps the signature's line at its last space.
+  const unwrapped = text.replace(/^(— \S+)\n/gm, "$1 ");
+  return text.includes("\n— ") ? `${unwrapped.replace("\n— ", "\n\n— ")}\n` : undefined;
+}
+
+function parseStrictly(text: string): unknown {
+  const json = parseJson(text);
+  const fault = findJsonFault(json);
+  if (fault) throw malformed(`The file ${fault}`);
+  if (json !== undefined && repeatsName(text, json)) {
+    throw malformed("The file gives one name twice in an object");
+  }
+  return json;
+}
+
+/** A note, or the API's answer around one. */
+function checkpointIn(text: string, json: unknown, keys: KeySet): Checkpoint | undefined {
+  const note = v.is(SignedCheckpoint, json) ? json.checkpoint : asNote(text);
+  const signed = note === undefined ? undefined : verifyCheckpoint(note, keys);
+  if (!signed || !v.is(SignedCheckpoint, json)) return signed;
+  const stated = [originOf(signed.tenant_id), signed.size, encode(signed.root, "base64")];
+  if ([json.origin, json.size, json.root].join() === stated.join()) return signed;
+  throw new InvalidEvidence("ANSWER_CHANGED", "The origin, size or root is not the signed one");
 }
 
 function verifyText(text: string, { keys, since }: VerifyOptions): Verified {
-  const note = asNote(text);
-  if (note) {
-    const checkpoint = verifyCheckpoint(note, keys);
+  // A receipt that a terminal or a mail program wrapped is still the same receipt.
+  const json = /^[\w.\n-]+$/.test(text) ? text.replaceAll("\n", "") : parseStrictly(text);
+  if (v.is(Proof, json)) return { kind: "proof", ...verifyProof(json, keys, since) };
+  const checkpoint = checkpointIn(text, json, keys);
+  if (checkpoint) {
     if (since) checkExtends(since, checkpoint);
     return { kind: "checkpoint", checkpoint };
   }
-  // A receipt that a terminal or a mail program wrapped is still the same receipt.
-  const json = /^[\w.\n-]+$/.test(text) ? text.replaceAll("\n", "") : parseJson(text);
-  if (json === undefined) {
-    throw malformed(text ? "The file is not JSON, a receipt or a checkpoint" : "The file is empty");
-  }
-  const fault = findJsonFault(json);
-  if (fault) throw malformed(`The file ${fault}`);
-  if (repeatsName(text, json)) throw malformed("The file gives one name twice in an object");
-  if (v.is(Proof, json)) return { kind: "proof", ...verifyProof(json, keys, since) };
 
   const verified = verifySingle(json, keys);
+  if (!verified) throw unreadable(text);
   if (!since) return verified;
-  const message = `A ${verified.kind} alone says nothing of history. Use an export or a proof`;
+  const message = `One ${verified.kind} says nothing of history. Use an export or a proof`;
   throw new GatehouseError("PROOF_NEEDED", message);
 }
 
-function verifySingle(json: unknown, keys: KeySet): Verified {
+function verifySingle(json: unknown, keys: KeySet): Verified | undefined {
   if (typeof json === "string") return { kind: "receipt", entry: verifyReceipt(json, keys) };
-  if (v.is(Answer, json)) return { kind: "answer", entry: verifyAnswer(json, keys) };
-  throw malformed("The JSON is neither an answer with a receipt, a proof nor an export");
+  return v.is(Answer, json) ? { kind: "answer", entry: verifyAnswer(json, keys) } : undefined;
 }
 
 /**
@@ -114,8 +136,8 @@ export async function readCheckpoint(source: Source, keys: KeySet): Promise<Chec
   await lines.return(undefined);
   const holder =
     typeof head === "string" ? (parseJson(head) ?? { checkpoint: asNote(head) }) : head;
-  if (!v.is(v.object({ checkpoint: v.string() }), holder)) {
-    throw malformed("The file holds no checkpoint");
+  if (v.is(v.object({ checkpoint: v.string() }), holder)) {
+    return verifyCheckpoint(holder.checkpoint, keys);
   }
-  return verifyCheckpoint(holder.checkpoint, keys);
+  throw malformed(`The file ${whyUnreadable(String(head), "holds no checkpoint")}`);
 }

@@ -154,16 +154,61 @@ test("keys inside the evidence are never trusted", async () => {
 });
 
 test("evidence verifies as people save and paste it", async () => {
-  const saved = (text) => `\ufeff\r\n${text.replaceAll("\n", " \r\n\r\n")}`;
+  const saved = (text) => `\ufeff\r\n${text.replaceAll("\n", " \r\n\r\n\u00a0")}`;
+  const fenced = (text) => `\`\`\`json\n${text}\n\`\`\``;
+  const signed = await it.admin.checkpoint();
+  const samples = [
+    ["export", it.text],
+    ["answer", JSON.stringify(it.answer, null, "\t")],
+    ["proof", JSON.stringify(await it.admin.proof({ entry: "3" }), null, 4)],
+    ["receipt", it.answer.receipt.replace(/.{76}/g, "$&\n")],
+    ["checkpoint", signed.checkpoint],
+    ["checkpoint", signed.checkpoint.replace(/ (?=\S+\n$)/, "\n")],
+    ["checkpoint", JSON.stringify(signed)],
+  ];
+  for (const [kind, text] of samples) {
+    for (const change of [saved, fenced]) expect((await check(change(text))).kind).toBe(kind);
+  }
+  expect((await faultOf({ ...signed, size: 7 }))[0]).toBe("ANSWER_CHANGED");
+  expect([...readKeySet(it.jwks.keys[0]).keys()]).toEqual(["gateway-v1"]);
+});
+
+test("a file that was spoilt in saving is refused with the cause", async () => {
+  const answer = JSON.stringify(it.answer, null, 2);
   const { checkpoint } = await it.admin.checkpoint();
-  const kinds = {
-    export: it.text,
-    answer: JSON.stringify(it.answer, null, "\t"),
-    receipt: it.answer.receipt.replace(/.{76}/g, "$&\n"),
-    checkpoint,
+  const spoilt = {
+    empty: "\n",
+    "not UTF-8": Buffer.from(answer, "utf16le").toString(),
+    "HTTP headers": `HTTP/1.1 200 OK\r\n\r\n${answer}`,
+    "web page": "<!doctype html>",
+    "error that the gateway gave": '{"error":"No key","code":"UNAUTHORIZED"}',
+    comment: `// Monday\n${answer}`,
+    "as in a reply": checkpoint.replace(/^/gm, "> "),
+    "damaged checkpoint": checkpoint.replace("—", "--"),
+    reformatted: JSON.stringify([it.header, ...it.lines].map((line) => JSON.parse(line))),
+    "curly quotes": answer.replace(/"(.*?)"/g, "“$1”"),
+    "no-break space": answer.replaceAll(" ", "\u00a0"),
+    comma: answer.replace(/\n}$/, ",\n}"),
+    "cut short": answer.slice(0, -20),
+    "proof with a part": JSON.stringify({
+      ...(await it.admin.proof({ entry: "3" })),
+      inclusion: 3,
+    }),
   };
-  for (const [kind, text] of Object.entries(kinds))
-    expect((await check(saved(text))).kind).toBe(kind);
+  for (const [cause, text] of Object.entries(spoilt))
+    await expect(check(text)).rejects.toThrow(cause);
+});
+
+test("an export's line that gives a name twice is no entry", async () => {
+  const twice = it.lines[5].replace("{", '{"receipt":"another",');
+  expect(await faultOf(withLines(it.lines.with(5, twice)))).toEqual(["ENTRY_CHANGED", 5]);
+});
+
+test("an entry that was moved further than is read ahead is still found", async () => {
+  const padded = it.lines.map((line) => line.replace("{", `{${" ".repeat(100_000)}`));
+  expect((await check(withLines(padded))).checkpoint.size).toBe(SIZE);
+  const moved = [...padded.toSpliced(2, 1), padded[2]];
+  expect(await faultOf(withLines(moved))).toEqual(["ENTRY_MOVED", 2]);
 });
 
 test("any text is either proved or refused as invalid", () =>
