@@ -43,7 +43,7 @@ interface CommittedChange {
   commit: string;
   path: string;
   rule: string;
-  /** The commit holds the file as a trusted tip has it, or as the user had left it. */
+  /** The commit holds the file as a trusted branch has it, or as the user had left it. */
   harmless: boolean;
 }
 
@@ -83,9 +83,9 @@ const EXIT_CODES = {
 };
 
 function committedChanges({ history, baseline, ground }: Session): CommittedChange[] {
-  return (history?.newTouches() ?? []).map(({ commit, path, rule, version, isOnTip }) => {
+  return (history?.newTouches() ?? []).map(({ commit, path, rule, version, isTrusted }) => {
     const content = contentOf(ground, baseline, baseline.entries.get(path));
-    return { commit, path, rule, harmless: isOnTip || isVersion(content, version) };
+    return { commit, path, rule, harmless: isTrusted || isVersion(content, version) };
   });
 }
 
@@ -95,9 +95,10 @@ function some(paths: Iterable<string>): string {
 }
 
 /** What this run could not see or keep. */
-export function gapsOf({ ground, record }: Session): string[] {
+export function gapsOf({ ground, record, warden: { lent } }: Session): string[] {
   const { unreadable } = ground.survey;
   return [
+    !!lent?.size && `For part of the run, git had an earlier version of ${some(lent)} in place.`,
     unreadable.size > 0 && `Could not look inside ${some(unreadable)}.`,
     record.lost.size > 0 && `The quarantine could not keep every version of ${some(record.lost)}.`,
   ].filter((gap) => gap !== false);

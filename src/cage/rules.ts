@@ -5,7 +5,7 @@ import type { CageConfig } from "../protect/config.ts";
 import { patternFault, tidy } from "../protect/paths.ts";
 import { CONFIG_FILE, canOverride, type Match, type Rules } from "../protect/rules.ts";
 import { GatehouseError } from "../wire/errors.ts";
-import { MEBIBYTE } from "./disk/entry.ts";
+import { MEBIBYTE, statOf } from "./disk/entry.ts";
 import { type Git, gitBytes, gitLines } from "./git/run.ts";
 
 export interface RuleFlags {
@@ -26,9 +26,9 @@ function notAFile(name: string): GatehouseError {
 
 export async function configOnDisk(root: string): Promise<CageConfig | null> {
   const path = join(root, CONFIG_FILE);
+  if (!statOf(root, CONFIG_FILE)) return null;
   const stats = statSync(path, { throwIfNoEntry: false });
-  if (!stats) return null;
-  if (!stats.isFile() || stats.size > MEBIBYTE) throw notAFile(CONFIG_FILE);
+  if (!stats?.isFile() || stats.size > MEBIBYTE) throw notAFile(CONFIG_FILE);
   return parse(readFileSync(path), CONFIG_FILE);
 }
 

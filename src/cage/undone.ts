@@ -72,13 +72,18 @@ function label(entry: Entry | null): string {
 
 const DIFF_TIMEOUT_MS = 2000;
 
-function hunksOf(run: Run, { path, rule, before, after }: Version, showSecrets: boolean): string[] {
-  const isSecret =
-    rule === "secrets" ||
-    isSecretFile(path) ||
-    /\.envrc$|\.git\/.*config(\.worktree)?$/is.test(path);
-  if (isSecret && !showSecrets) return ["(may hold secrets; add --show-secrets to see it)"];
-  const [old, now] = [before, after].map((entry) =>
+const KEYS_AND_SETTINGS = /\.(envrc|pem|key|p12|pfx)$|\.git\/.*config(\.worktree)?$/is;
+
+/** A file that git's config includes may have any name, and CI keeps its token in one. */
+function mayHoldSecrets({ path, rule }: Undone): boolean {
+  const isIncluded = rule === "git_control" && !/(hooks|\.husky)\/|\.gitmodules$/.test(path);
+  return rule === "secrets" || isIncluded || isSecretFile(path) || KEYS_AND_SETTINGS.test(path);
+}
+
+function hunksOf(run: Run, version: Version, showSecrets: boolean): string[] {
+  if (mayHoldSecrets(version) && !showSecrets)
+    return ["(may hold secrets; add --show-secrets to see it)"];
+  const [old, now] = [version.before, version.after].map((entry) =>
     entry?.size ? quarantined(run, entry) : Buffer.alloc(0),
   );
   if (!old || !now) return ["(the content was not kept)"];

@@ -27,6 +27,8 @@ export class Warden {
   readonly waiting = new Map<string, number>();
   /** Decides what happens to a violation. */
   onViolation: (difference: Difference) => void = (difference) => this.undo(difference, true);
+  /** Paths that git had at an earlier version for a while. Null allows no such loan. */
+  lent: Set<string> | null = new Set();
   readonly #charge: Charge;
   readonly #restorer: Restorer;
   /** Paths that the baseline lacks, and that the final check must not forget. */
@@ -48,7 +50,7 @@ export class Warden {
     const { ground, baseline, court } = this.#charge;
     const all = [...new Set([...paths, ...ground.noticed])].sort();
     ground.noticed.clear();
-    court.history?.forgetHead();
+    court.history?.newRound();
     const {
       control = [],
       known = [],
@@ -164,7 +166,9 @@ export class Warden {
       this.accept(difference);
     } else if (match.mode === "report") {
       this.tally.note(difference, match.overridden ? "reported" : "kept");
-    } else if (verdict === "undo") {
+    } else if (verdict === "lend" && this.lent && !isFinal) {
+      this.lent.add(path);
+    } else if (verdict !== "harmless") {
       this.onViolation(difference);
     } else if (isFinal) {
       this.undo(difference, false, true);

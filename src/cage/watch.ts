@@ -52,6 +52,8 @@ export class Watch {
     this.#timeoutMs = timeoutMs;
     session.journal.save(session.charter, session.baseline);
     session.record.event("start", { root: session.ground.root });
+    // A watch may last for days, so a person is asked about an earlier version too.
+    session.warden.lent = null;
     session.warden.onViolation = (difference) => this.#hear(difference);
     this.#monitor = new Monitor(session.ground, session.warden, intervalMs);
   }

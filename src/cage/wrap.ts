@@ -163,6 +163,8 @@ export async function wrap(
     options,
     layers.reaper,
   );
+  // The first process of the namespace is bubblewrap's own, and the last to end.
+  if (isolates && ending.processes.stopped > 0) ending.processes.stopped--;
   warden.settle();
 
   const report = reportOf(

@@ -12,6 +12,11 @@ function annotation({ path, rule, mode, commits }: CheckReport["changes"][number
   return `::${level} file=${file},title=Protected path::Under the rule ${rule}, and changed in ${where.join(", ")}`;
 }
 
+/** GitHub's runner obeys `##[` anywhere in a line that is not already a command. */
+function inert(row: string): string {
+  return row.replaceAll("##[", "##\\u{5b}");
+}
+
 export async function check(options: Options): Promise<void> {
   const report = await checkRange(options);
   const rows = report.changes.map(({ mode, rule, commits, path }) => [
@@ -23,7 +28,9 @@ export async function check(options: Options): Promise<void> {
   const annotations = options.github ? report.changes.map(annotation) : [];
   const summary = [
     `cage check: ${report.status} in ${plural(report.commits, "commit")}`,
-    ...table(rows).map((row) => `  ${row}`),
+    ...table(rows).map((row) => `  ${inert(row)}`),
+    report.status === "violations" &&
+      "Take those changes out of the commits (a later revert is not enough), or have a person merge them.",
   ];
   if (options.json) printJson(report);
   (options.json ? tell : print)([...summary, ...annotations]);

@@ -1,8 +1,10 @@
 /** What a run prints for people, at its start and at its end. */
 import { isatty } from "node:tty";
 import { type Change, isViolation } from "../cage/changes.ts";
+import { statOf } from "../cage/disk/entry.ts";
 import type { Layers, Report } from "../cage/report.ts";
 import type { Recovery, Session } from "../cage/session.ts";
+import { matcherOf } from "../protect/rules.ts";
 import { say } from "./cage-flags.ts";
 import { plural, table } from "./output.ts";
 
@@ -63,9 +65,26 @@ function layerWords(layers: Layers): string[] {
   ];
 }
 
+/** Ways in which `.cage.yaml` may not do what its author thinks. */
+function configLines({ baseline, charter, config, ground, isConfigCommitted }: Session): Lines {
+  if (!config) {
+    const misnamed = [".cage.yml", "cage.yaml"].find((name) => statOf(ground.root, name));
+    return [!!misnamed && `cage: ${misnamed} is not read; rename it to .cage.yaml`];
+  }
+  const paths = [...baseline.entries.keys()];
+  const idle = config.protect.filter((entry) => !paths.some(matcherOf(entry)));
+  const named = idle.slice(0, 5).map(({ pattern }) => JSON.stringify(pattern));
+  return [
+    idle.length > 0 && `cage: in .cage.yaml, no file yet matches ${named.join(", ")}`,
+    !!charter.repository &&
+      !isConfigCommitted &&
+      "cage: .cage.yaml is not committed as it stands; using it anyway",
+  ];
+}
+
 /** A watch has no layers to name. */
 export function startLines(session: Session, layers?: Layers): Lines {
-  const { baseline, charter, config, record } = session;
+  const { baseline, charter, record } = session;
   const { frozen, scopes, overrides } = charter.rules;
   const files = [...baseline.entries.values()].filter(({ type }) => type !== "directory");
   const parts = [
@@ -77,10 +96,7 @@ export function startLines(session: Session, layers?: Layers): Lines {
   return [
     `cage: ${parts.filter(Boolean).join("; ")}`,
     overrides.length > 0 && `cage: overridden for this run: ${overrides.join(", ")}`,
-    !!config &&
-      !!charter.repository &&
-      !session.isConfigCommitted &&
-      "cage: .cage.yaml is not committed as it stands; using it anyway",
+    ...configLines(session),
   ];
 }
 

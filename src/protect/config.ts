@@ -18,7 +18,12 @@ export interface CageConfig {
   contestLimit: number | undefined;
 }
 
-const Mode = v.nullish(v.picklist(["revert", "report"], 'must be "revert" or "report"'));
+const Mode = v.nullish(
+  v.picklist(
+    ["revert", "report"],
+    ({ received }) => `must be "revert" or "report", not ${received.slice(0, 40)}`,
+  ),
+);
 
 const Pattern = v.pipe(
   v.string("must be text. Put it in double quotes"),
@@ -51,7 +56,7 @@ const Entry = v.pipe(
   v.check(({ path }) => !path?.includes("*"), 'has a star in its "path". Write "glob" instead'),
 );
 
-const COUNT = "must be a whole number, 0 or more";
+const COUNT = "must be a whole number, 0 or more, without quotes";
 const File = mapping(
   {
     mode: Mode,
@@ -91,6 +96,9 @@ export function parseConfig(text: string, file: string = CONFIG_FILE): CageConfi
   // YAML counts a lone carriage return as a line's end; the parser would let a comment run past it.
   const source = text.replace(/\r\n?/g, "\n");
   const document = parseDocument(source, { lineCounter, prettyErrors: false, stringKeys: true });
+  // YAML takes a no-break space for a letter, so it would fail elsewhere, or join a comment to a path.
+  const space = /^[^\n#"']*\u00a0/m.exec(source);
+  if (space) fail(space.index, "this line holds a no-break space. Use an ordinary one");
   const [fault] = [...document.errors, ...document.warnings];
   if (fault) {
     const pasted = findPasted(source, fault.pos[0]);

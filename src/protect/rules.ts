@@ -1,6 +1,6 @@
 /** Which rule covers a path: the built-in ones, those of `.cage.yaml`, and a run's flags. */
 import { type BuiltinRule, builtinRule, type DependencyRule, dependencyRule } from "./builtin.ts";
-import { globMatcher, isWithin, pathMatcher } from "./paths.ts";
+import { globMatcher, isWithin, type Matcher, pathMatcher } from "./paths.ts";
 
 export const CONFIG_FILE = ".cage.yaml";
 
@@ -39,12 +39,13 @@ export function canOverride(rule: Match["rule"]): boolean {
   return rule !== "git_control" && rule !== "cage_config";
 }
 
+export function matcherOf({ kind, pattern }: ProtectEntry): Matcher {
+  return kind === "path" ? pathMatcher(pattern) : globMatcher(pattern);
+}
+
 /** Where several rules cover a path, the first that reverts wins. */
 export function classifier(rules: Rules = BUILTIN_RULES): Classifier {
-  const entries = rules.protect.map(({ kind, pattern, mode }) => ({
-    mode,
-    matches: kind === "path" ? pathMatcher(pattern) : globMatcher(pattern),
-  }));
+  const entries = rules.protect.map((entry) => ({ mode: entry.mode, matches: matcherOf(entry) }));
   const scopes = rules.scopes.map((globs) =>
     globs.map((glob) => globMatcher(glob, { keepCase: true })),
   );

@@ -5,7 +5,7 @@ import { ambientGit } from "../../src/cage/git/run.ts";
 import { differsHarmlessly } from "../../src/cage/judge/settings.ts";
 import { unquote } from "../../src/cage/push/helper.ts";
 import { parseHookInput } from "../../src/cage/push/judge.ts";
-import { quote } from "../../src/cage/push/shell.ts";
+import { shellWord } from "../../src/wire/text.ts";
 import { holds } from "../support/property.ts";
 import { scratch } from "../support/scratch.ts";
 
@@ -29,7 +29,11 @@ test("any bytes survive as a name", async () => {
 
 test("any word survives the shell", async () => {
   const words = await fc.sample(text, { seed: 1, numRuns: 200 });
-  const { stdout } = Bun.spawnSync(["sh", "-c", `printf '%s\\0' ${words.map(quote).join(" ")}`]);
+  const { stdout } = Bun.spawnSync([
+    "sh",
+    "-c",
+    `printf '%s\\0' ${words.map(shellWord).join(" ")}`,
+  ]);
   expect(stdout.toString().split("\0").slice(0, -1)).toEqual(words);
 });
 

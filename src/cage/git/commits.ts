@@ -28,8 +28,18 @@ export function commitsBetween(git: Git, bases: string[], heads: string[]): stri
   return gitLines(git, ["rev-list", "--reverse", "--stdin"], { input });
 }
 
-/** Each line of input is a commit, or a commit and what to take for its parent. */
-function diffs(git: Git, lines: string[], classify: Classifier): Touch[] {
+/** The newest of the commits that `heads` reach. */
+export function latestCommits(git: Git, heads: string[], count: number): string[] {
+  if (heads.length === 0) return [];
+  const input = `${heads.join("\n")}\n`;
+  return gitLines(git, ["rev-list", `--max-count=${count}`, "--stdin"], { input });
+}
+
+/**
+ * Every commit counts, and both names of a rename. A merge counts for the paths in which it
+ * differs from all of its parents. Each line is a commit, and may add what to take for its parent.
+ */
+export function touchesOf(git: Git, lines: string[], classify: Classifier): Touch[] {
   if (lines.length === 0) return [];
   const flags = ["-r", "-c", "--raw", "--root", "--no-renames", "--ignore-submodules=none"];
   const fields = gitFields(git, ["diff-tree", "--stdin", "-z", "--no-abbrev", ...flags], {
@@ -55,16 +65,8 @@ function diffs(git: Git, lines: string[], classify: Classifier): Touch[] {
 }
 
 /**
- * Every commit counts, and both names of a rename. A merge counts for the paths in which it
- * differs from all of its parents.
- */
-export function touchesOf(git: Git, commits: string[], classify: Classifier): Touch[] {
-  return diffs(git, commits, classify);
-}
-
-/**
- * Protected paths that differ between two commits though no commit in between touches them: a
- * rewind, or a merge that takes an older parent's side, brings back an old version that way.
+ * Protected paths that end at a version which no commit in between made: a rewind, or a merge that
+ * takes an older parent's side, brings back an old version that way.
  */
 export function rollbacksBetween(
   git: Git,
@@ -72,21 +74,29 @@ export function rollbacksBetween(
   to: string,
   classify: Classifier,
 ): Touch[] {
-  const net = diffs(git, [`${to} ${from}`], classify);
+  const net = touchesOf(git, [`${to} ${from}`], classify);
   if (net.length === 0) return [];
   const gained = touchesOf(git, commitsBetween(git, [from], [to]), classify);
-  const touched = new Set(gained.map(({ path }) => path));
-  return net.filter(({ path }) => !touched.has(path));
+  const made = new Set(gained.map(({ path, version }) => `${version} ${path}`));
+  return net.filter(({ path, version }) => !made.has(`${version} ${path}`));
+}
+
+/** From lines that start with a mode, hold an object's id, and end in a tab and a path. */
+function versionsListed(git: Git, args: string[], classify: Classifier): Map<string, string> {
+  const versions = new Map<string, string>();
+  for (const field of gitFields(git, args)) {
+    const path = field.slice(field.indexOf("\t") + 1);
+    if (classify(path)) versions.set(path, `${field.slice(0, 6)} ${/[\da-f]{40,}/.exec(field)}`);
+  }
+  return versions;
 }
 
 /** The protected files of a commit, each as `mode id`. */
 export function versionsIn(git: Git, commit: string, classify: Classifier): Map<string, string> {
-  const versions = new Map<string, string>();
-  for (const field of gitFields(git, ["ls-tree", "-r", "-z", "--full-tree", commit])) {
-    const path = field.slice(field.indexOf("\t") + 1);
-    if (!classify(path)) continue;
-    const [mode, , id] = field.split(/[ \t]/, 3);
-    versions.set(path, `${mode} ${id}`);
-  }
-  return versions;
+  return versionsListed(git, ["ls-tree", "-r", "-z", "--full-tree", commit], classify);
+}
+
+/** The same for the index. */
+export function stagedVersions(git: Git, classify: Classifier): Map<string, string> {
+  return versionsListed(git, ["ls-files", "-z", "--stage"], classify);
 }

@@ -67,7 +67,7 @@ export function remoteBranchTips(git: Git, settings: Setting[]): string[] {
   );
   return remotesIn(settings).flatMap(({ urls: [url] }) => {
     if (!url) return [];
-    const address = url.startsWith(".") ? resolve(git.cwd, url) : url;
+    const address = /^[^:~][^:/]*(\/|$)/.test(url) ? resolve(git.cwd, url) : url;
     const outside = { ...git, cwd: "/", env, timeout: TIMEOUT_MS };
     const { stdout } = tryGit(outside, ["ls-remote", "--heads", "--", address], { online: true });
     return linesOf(stdout).map((line) => line.slice(0, line.indexOf("\t")));

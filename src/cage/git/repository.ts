@@ -2,6 +2,7 @@
 import { homedir } from "node:os";
 import { dirname, join, resolve } from "node:path";
 import { GatehouseError } from "../../wire/errors.ts";
+import { withoutOwnSecrets } from "../process/environment.ts";
 import {
   ambientGit,
   type Environment,
@@ -37,7 +38,8 @@ export function withoutLocation(env: Environment): Environment {
 /** Git, pinned so that a later pointer file or `core.worktree` cannot send it elsewhere. */
 export function gitFor({ root, gitDirectory, commonDirectory }: Repository): Git {
   const pinned = { GIT_DIR: gitDirectory, GIT_COMMON_DIR: commonDirectory, GIT_WORK_TREE: root };
-  return { ...ambientGit(), cwd: root, env: { ...withoutLocation(process.env), ...pinned } };
+  const env = { ...withoutLocation(withoutOwnSecrets(process.env)), ...pinned };
+  return { ...ambientGit(), cwd: root, env };
 }
 
 const SHOW_REFS = ["show-ref", "--head"];

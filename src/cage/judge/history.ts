@@ -3,7 +3,9 @@ import type { Classifier } from "../../protect/rules.ts";
 import { type Entry, statOf } from "../disk/entry.ts";
 import {
   commitsBetween,
+  latestCommits,
   presentCommits,
+  stagedVersions,
   type Touch,
   touchesOf,
   versionsIn,
@@ -18,9 +20,15 @@ export interface Content {
   bytes: Buffer | null;
 }
 
-function remembered<Value>(compute: (key: string) => Value): (key: string) => Value {
+/** `current`: a trusted tip has this version. `past`: only a commit behind one has it. */
+export type Standing = "current" | "past" | null;
+
+/** How far back to look for the commit that a cherry-pick, a squash or a rebase copies. */
+const ORIGINALS = 1000;
+
+function remembered<Value>(compute: (key: string) => Value): (key?: string) => Value {
   const values = new Map<string, Value>();
-  return (key) => {
+  return (key = "") => {
     if (!values.has(key)) values.set(key, compute(key));
     return values.get(key) as Value;
   };
@@ -44,32 +52,57 @@ export function isVersion(content: Content | null, version: string | undefined):
   );
 }
 
+/** What is asked of the trusted tips. Each answer holds until there are more of them. */
+function trustIn(git: Git, tips: Set<string>, classify: Classifier) {
+  const present = remembered(() => presentCommits(git, [...tips]));
+  const originals = remembered(() =>
+    Map.groupBy(
+      touchesOf(git, latestCommits(git, present(), ORIGINALS), classify),
+      ({ path }) => path,
+    ),
+  );
+  const unmerged = remembered((head) => new Set(commitsBetween(git, [head], present())));
+  return {
+    tips,
+    present,
+    /** What the commits that `head` has, and no tip has, do to protected paths. */
+    newTouches: remembered((head) =>
+      Map.groupBy(
+        touchesOf(git, commitsBetween(git, present(), [head]), classify),
+        ({ path }) => path,
+      ),
+    ),
+    /** Whether a trusted commit that `head` lacks made this version. A revert is therefore no copy. */
+    isCopy: (head: string, path: string, version: string | undefined): boolean =>
+      (originals().get(path) ?? []).some(
+        (original) => original.version === version && unmerged(head).has(original.commit),
+      ),
+  };
+}
+
 export class History {
   readonly repository: Repository;
   readonly git: Git;
   readonly #settings: Setting[];
   readonly #classify: Classifier;
-  /** Branch tips known at the start, and those since seen on a remote. */
-  readonly #tips: Set<string>;
-  #lastFetch: number | undefined;
-  #heads: string[] | undefined;
-  #presentTips: string[] | undefined;
   readonly #versions = remembered((commit) => versionsIn(this.git, commit, this.#classify));
-  #edited = remembered((head) => this.#editedOnTheWayTo(head));
+  /** In the branch tips known at the start, and those since seen on a remote. */
+  #trust: ReturnType<typeof trustIn>;
+  #lastFetch: string;
+  #round: { heads?: string[]; staged?: Map<string, string>; hasAsked?: boolean } = {};
 
   constructor(repository: Repository, git: Git, settings: Setting[], classify: Classifier) {
     this.repository = repository;
     this.git = git;
     this.#settings = settings;
     this.#classify = classify;
-    this.#tips = new Set(repository.tips);
-    this.#lastFetch = this.#fetchedAt();
+    this.#trust = trustIn(git, new Set(repository.tips), classify);
+    this.#lastFetch = this.#fetchStamp(new Map());
   }
 
-  /** Call before each round of questions: HEAD may have moved. */
-  forgetHead(): void {
-    this.#heads = undefined;
-    this.#presentTips = undefined;
+  /** Call before each round of questions: HEAD, the index and the refs may have moved. */
+  newRound(): void {
+    this.#round = {};
   }
 
   atStart(path: string): string | undefined {
@@ -85,66 +118,86 @@ export class History {
     return gitLines(this.git, args).some((line) => line.startsWith("040000"));
   });
 
-  /**
-   * Whether a checkout, pull or merge explains the content: HEAD, or the commit being merged, has
-   * it; a trusted tip has it too; and no new commit on the way there touches the path.
-   */
-  explains(path: string, content: Content | null): boolean {
-    this.#heads ??= presentCommits(this.git, ["HEAD", "MERGE_HEAD"]);
-    const heads = this.#heads.filter((head) => isVersion(content, this.#versions(head).get(path)));
-    const isTrusted = (head: string): boolean =>
-      this.#tips.has(head) ||
-      (!this.#edited(head).has(path) && this.#onTip(path, this.#versions(head).get(path)));
-    return (
-      heads.some(isTrusted) || (heads.length > 0 && this.#askRemotes() && heads.some(isTrusted))
-    );
+  /** Null unless git's own work explains the content, and a trusted commit is its source. */
+  standingOf(path: string, content: Content | null): Standing {
+    this.#round.heads ??= presentCommits(this.git, ["HEAD", "MERGE_HEAD"]);
+    const { heads } = this.#round;
+    const holders = heads.filter((head) => isVersion(content, this.#versions(head).get(path)));
+    const [holder] = holders;
+    if (holder) {
+      const version = this.#versions(holder).get(path);
+      if (holders.some((head) => this.#trust.tips.has(head))) return "current";
+      return this.#standing(path, version, () =>
+        holders.some((head) => this.#isHandedDown(head, path, version)),
+      );
+    }
+    // A squash, a stopped cherry-pick and `checkout BRANCH -- PATH` write the index alone.
+    this.#round.staged ??= stagedVersions(this.git, this.#classify);
+    const version = this.#round.staged.get(path);
+    const [head] = heads;
+    if (!head || !isVersion(content, version)) return null;
+    return this.#standing(path, version, () => this.#trust.isCopy(head, path, version));
   }
 
   /** What the commits made during the run do to protected paths. Stashes are no commits. */
-  newTouches(): (Touch & { isOnTip: boolean })[] {
+  newTouches(): (Touch & { isTrusted: boolean })[] {
+    this.newRound();
     const known = new Set(this.repository.known);
     const moved = [...refsOf(this.git)]
       .filter(([name, id]) => !known.has(id) && /^(HEAD$|refs\/(heads|tags)\/)/.test(name))
       .map(([, id]) => id);
     if (moved.length === 0) return [];
     const find = (): Touch[] => {
-      const bases = presentCommits(this.git, [...known, ...this.#tips]);
+      const bases = presentCommits(this.git, [...known, ...this.#trust.tips]);
       const commits = commitsBetween(this.git, bases, presentCommits(this.git, moved));
       return touchesOf(this.git, commits, this.#classify).filter(({ mode }) => mode === "revert");
     };
     const touches = find();
-    return (touches.length > 0 && this.#askRemotes() ? find() : touches).map((touch) => ({
-      ...touch,
-      isOnTip: touch.version !== undefined && this.#onTip(touch.path, touch.version),
-    }));
+    return (touches.length > 0 && this.#askRemotes() ? find() : touches).map((touch) => {
+      const { commit, path, version } = touch;
+      const isOnTip = version !== undefined && this.#isOnTip(path, version);
+      return { ...touch, isTrusted: isOnTip || this.#trust.isCopy(commit, path, version) };
+    });
   }
 
-  #onTip(path: string, version: string | undefined): boolean {
-    this.#presentTips ??= presentCommits(this.git, [...this.#tips]);
-    return this.#presentTips.some((tip) => this.#versions(tip).get(path) === version);
+  #standing(path: string, version: string | undefined, isVouched: () => boolean): Standing {
+    const find = (): Standing =>
+      !isVouched() ? null : this.#isOnTip(path, version) ? "current" : "past";
+    const found = find();
+    return found !== "current" && this.#askRemotes() ? find() : found;
   }
 
-  #editedOnTheWayTo(head: string): Set<string> {
-    const commits = commitsBetween(this.git, presentCommits(this.git, [...this.#tips]), [head]);
-    // A rebase repeats the user's own commits, and arrives at a version that a tip already had.
-    const edits = touchesOf(this.git, commits, this.#classify).filter(
-      ({ path, version }) => version !== this.atStart(path),
+  /** No new commit on the way to `head` changes the path, unless by copying a trusted one. */
+  #isHandedDown(head: string, path: string, version: string | undefined): boolean {
+    const edits = this.#trust.newTouches(head).get(path) ?? [];
+    return (
+      edits.every((edit) => edit.version === this.atStart(path)) ||
+      this.#trust.isCopy(head, path, version)
     );
-    return new Set(edits.map(({ path }) => path));
   }
 
-  #fetchedAt(): number | undefined {
-    return statOf(this.repository.gitDirectory, "FETCH_HEAD")?.ctimeMs;
+  #isOnTip(path: string, version: string | undefined): boolean {
+    return this.#trust.present().some((tip) => this.#versions(tip).get(path) === version);
   }
 
-  /** Uses the network only after the command itself has fetched. Returns whether it did. */
+  /** Changes with each fetch, including one that writes only tracking refs. */
+  #fetchStamp(refs: Map<string, string>): string {
+    const known = new Set(this.repository.known);
+    const moved = [...refs].filter(
+      ([name, id]) => name.startsWith("refs/remotes/") && !known.has(id),
+    );
+    return `${statOf(this.repository.gitDirectory, "FETCH_HEAD")?.ctimeMs} ${moved}`;
+  }
+
+  /** Uses the network only after the command itself has fetched or pushed. Returns whether it did. */
   #askRemotes(): boolean {
-    const fetchedAt = this.#fetchedAt();
-    if (fetchedAt === this.#lastFetch) return false;
-    this.#lastFetch = fetchedAt;
-    for (const tip of remoteBranchTips(this.git, this.#settings)) this.#tips.add(tip);
-    this.#presentTips = undefined;
-    this.#edited = remembered((head) => this.#editedOnTheWayTo(head));
+    if (this.#round.hasAsked) return false;
+    this.#round.hasAsked = true;
+    const stamp = this.#fetchStamp(refsOf(this.git));
+    if (stamp === this.#lastFetch) return false;
+    this.#lastFetch = stamp;
+    const tips = new Set([...this.#trust.tips, ...remoteBranchTips(this.git, this.#settings)]);
+    this.#trust = trustIn(this.git, tips, this.#classify);
     return true;
   }
 }

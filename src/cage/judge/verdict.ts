@@ -10,9 +10,10 @@ import { differsHarmlessly } from "./settings.ts";
 /**
  * `undo`: a violation. `wait`: a write may be under way, so look again soon. `harmless`: left until
  * exit, then restored without blame. `adopt`: a checkout wrote it, and it is the new baseline.
+ * `lend`: git put an earlier version there, as a bisect does; a violation only if it outlasts the run.
  * `leave`: not the cage's business.
  */
-export type Verdict = "undo" | "wait" | "harmless" | "adopt" | "leave";
+export type Verdict = "undo" | "wait" | "harmless" | "adopt" | "lend" | "leave";
 
 export interface Difference {
   path: string;
@@ -90,7 +91,7 @@ function isInNewRepository({ root, coverage, history }: Court, path: string): bo
 }
 
 function judgeCheckout(history: History, startedAt: number, difference: Difference): Verdict {
-  const { path, before, after, waitedMs } = difference;
+  const { path, match, before, after, waitedMs } = difference;
   const { gitDirectory } = history.repository;
   const isCheckingOut = !!statOf(gitDirectory, "index.lock");
   if (isCheckingOut && waitedMs < CHECKOUT_MS) return "wait";
@@ -103,7 +104,10 @@ function judgeCheckout(history: History, startedAt: number, difference: Differen
   // Uncommitted work is nowhere else, so it comes back even after an honest checkout or stash.
   const wasCommitted = difference.wasAdopted || isVersion(before, history.atStart(path));
   if (!wasCommitted && !after) return "undo";
-  if (history.explains(path, after)) return wasCommitted ? "adopt" : "harmless";
+  const standing = history.standingOf(path, after);
+  if (standing === "current") return wasCommitted ? "adopt" : "harmless";
+  // An agent rereads its settings as it runs, and nearly every history has a commit without them.
+  if (standing === "past" && match.rule !== "agent_config") return "lend";
   return Date.now() - indexedAt < SETTLE_MS && waitedMs < CHECKOUT_MS ? "wait" : "undo";
 }
 

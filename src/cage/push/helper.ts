@@ -11,12 +11,18 @@ import type { Inspector } from "./inspector.ts";
 
 const CAPABILITIES = ["push", "fetch", "option", "object-format"];
 
+/** No flag of git's: it turns a fetch's `--depth` into `--deepen`. */
+const RELATIVE = "relative";
+
 const when = (flag: string) => (value: string) => (value === "true" ? [flag] : []);
 
 /** Each option that git may set, as flags for the real push or fetch. */
 const OPTIONS: Record<string, (value: string) => string[]> = {
   atomic: when("--atomic"),
   cas: (value) => [`--force-with-lease=${value}`],
+  "deepen-not": (value) => [`--shallow-exclude=${value}`],
+  "deepen-relative": when(RELATIVE),
+  "deepen-since": (value) => [`--shallow-since=${value}`],
   depth: (value) => [`--depth=${value}`],
   "dry-run": when("--dry-run"),
   followtags: () => [],
@@ -120,7 +126,14 @@ function push({ git, allows, url, flags, refs }: Conversation, specs: string[]):
 /** A `pushurl` can only be rewritten together with a fetch from the same address. */
 function fetch({ git, url, flags }: Conversation, wanted: string[]): string[] {
   const ids = wanted.map((line) => firstWord(line)[0]);
-  fetchObjects(git, url, ids, flags);
+  const depth = flags.includes(RELATIVE) ? "--deepen=" : "--depth=";
+  const given = flags.filter((flag) => flag !== RELATIVE);
+  fetchObjects(
+    git,
+    url,
+    ids,
+    given.map((flag) => flag.replace(/^--depth=/, depth)),
+  );
   return [""];
 }
 

@@ -6,15 +6,16 @@
 import { existsSync, mkdirSync, readdirSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import type { Rules } from "../../protect/rules.ts";
+import { shellWord } from "../../wire/text.ts";
 import { readEntry, sha256 } from "../disk/entry.ts";
 import { remotesIn } from "../git/remotes.ts";
 import type { Repository } from "../git/repository.ts";
-import { type Environment, type Git, gitLines, type Setting, withSettings } from "../git/run.ts";
+import { type Environment, type Git, type Setting, withSettings } from "../git/run.ts";
 import type { Session } from "../session.ts";
 import { MAX_BYTES } from "../snapshot.ts";
 import { guardDirectory } from "../state/place.ts";
 import type { Refusal } from "./judge.ts";
-import { invocation, prePushLines, quote, script } from "./shell.ts";
+import { invocation, prePushLines, script } from "./shell.ts";
 
 /** What the helper and the hook know of the run. */
 export interface Mandate {
@@ -47,14 +48,22 @@ function configText(settings: Setting[]): string {
 }
 
 /** An empty `pushInsteadOf` loses to a `pushurl`, and to any longer one of the user's. */
-function remoteSettings(git: Git, settings: Setting[], prefix: string): Setting[] {
-  const aliases = settings.filter(([key]) => /^url\..*\.pushinsteadof$/.test(key));
-  return remotesIn(settings).flatMap(({ name, urls, pushUrls }): Setting[] => {
-    if (pushUrls.length > 0) return pushUrls.map((url) => [`url.${prefix}${url}.insteadOf`, url]);
-    if (!urls.some((url) => aliases.some(([, start]) => url.startsWith(start)))) return [];
-    const resolved = gitLines(git, ["remote", "get-url", "--push", "--all", "--", name]);
-    return resolved.map((url) => [`remote.${name}.pushurl`, prefix + url]);
-  });
+function remoteSettings(settings: Setting[], prefix: string): Setting[] {
+  const aliases = settings
+    .filter(([key]) => /^url\..*\.pushinsteadof$/.test(key))
+    .sort(([, one], [, other]) => other.length - one.length);
+  return remotesIn(settings).flatMap(({ name, urls, pushUrls }) => [
+    ...pushUrls.map((url): Setting => [`url.${prefix}${url}.insteadOf`, url]),
+    ...urls.flatMap((url): Setting[] => {
+      const [key, start = ""] = aliases.find(([, one]) => url.startsWith(one)) ?? [];
+      if (!key) return [];
+      const base = key.slice("url.".length, -".pushinsteadof".length);
+      const address = prefix + base + url.slice(start.length);
+      // For a push to the address itself, and for one to the remote by its name.
+      const byAddress: Setting = [`url.${address}.pushInsteadOf`, url];
+      return pushUrls.length > 0 ? [byAddress] : [byAddress, [`remote.${name}.pushurl`, address]];
+    }),
+  ]);
 }
 
 /** The repository's hooks, each reached through a script of the same name. */
@@ -67,7 +76,7 @@ function hookScripts(
   // A relative hooks path is relative to whichever worktree the hook runs in.
   const configured = settings.findLast(([key]) => key === "core.hookspath")?.[1];
   const own = configured && !/^[~%/]/.test(configured) ? configured : repository.hooksDirectory;
-  const hook = (name: string): string => quote(`${own}/${name}`);
+  const hook = (name: string): string => shellWord(`${own}/${name}`);
   const present = existsSync(`${repository.hooksDirectory}/.`)
     ? readdirSync(repository.hooksDirectory)
     : [];
@@ -135,7 +144,7 @@ export function openPushGuard(
     ]),
     "own-config": configText([
       ["core.hooksPath", at("hooks")],
-      ...remoteSettings(git, settings, prefix),
+      ...remoteSettings(settings, prefix),
     ]),
     [`bin/git-remote-${helper}`]: script(
       invocation(self, "guard", "session-helper", "--", directory),
@@ -157,6 +166,8 @@ export function openPushGuard(
     guarded: (env) => ({
       ...withSettings(env, [["include.path", at(FILES.settings)]]),
       PATH: `${at("bin")}:${env.PATH}`,
+      // Where this list is set, it overrules `protocol.*.allow`.
+      ...(env.GIT_ALLOW_PROTOCOL && { GIT_ALLOW_PROTOCOL: `${env.GIT_ALLOW_PROTOCOL}:${helper}` }),
     }),
     refusals: () => readRefusals(directory),
     [Symbol.dispose]: () => rmSync(directory, { recursive: true, force: true }),

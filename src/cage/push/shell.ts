@@ -1,12 +1,9 @@
 /** Text for the small shell scripts through which git calls Gatehouse. */
-
-export function quote(word: string): string {
-  return `'${word.replaceAll("'", "'\\''")}'`;
-}
+import { shellWord } from "../../wire/text.ts";
 
 /** The variables that are unset would let the caller's environment change what Bun runs. */
 export function invocation(self: string[], ...args: string[]): string {
-  return `(unset BUN_OPTIONS BUN_BE_BUN; exec ${[...self, ...args].map(quote).join(" ")} "$@")`;
+  return `(unset BUN_OPTIONS BUN_BE_BUN; exec ${[...self, ...args].map(shellWord).join(" ")} "$@")`;
 }
 
 /** A pre-push hook that runs `guard`, and then `next` if it exists, both on the same input. */
