@@ -161,7 +161,7 @@ export class Warden {
     if (verdict === "leave") return;
     if (verdict === "wait") {
       this.waiting.set(path, since);
-    } else if (verdict === "adopt") {
+    } else if (verdict === "adopt" && match.mode === "revert") {
       baseline.adopted.add(path);
       this.accept(difference);
     } else if (match.mode === "report") {

@@ -6,6 +6,7 @@ import { type WrapOptions, wrap } from "../cage/wrap.ts";
 import { between, here, repeated, tell, withRuleFlags, withSessionFlags } from "./cage-flags.ts";
 import { recoveryLines, ring, startLines, summaryLines } from "./cage-summary.ts";
 import { whole } from "./flags.ts";
+import { example } from "./help.ts";
 import { homeDirectory } from "./home.ts";
 import { printJson } from "./output.ts";
 import { selfCommand } from "./self.ts";
@@ -51,6 +52,11 @@ function wordsAfterDashes(command: Command): string[] {
 
 function defineWrap(command: Command): void {
   const words = wordsAfterDashes(command);
+  example(
+    command,
+    'gatehouse cage -- claude -p "fix the failing test"',
+    "gatehouse cage --isolate --lock-deps --allow-only src -- sh agent.sh",
+  );
   withSessionFlags(command)
     .usage("[options] -- <command...>")
     .option("--report-only", "restore nothing, and keep no contents")
@@ -78,16 +84,24 @@ function defineWrap(command: Command): void {
 }
 
 export function define(command: Command): void {
-  const subcommand = (name: string, summary: string): Command =>
-    command.command(name).description(summary);
+  const subcommand = (name: string, summary: string, typed: string): Command =>
+    example(command.command(name).description(summary), `gatehouse cage ${name} ${typed}`);
   const undone = (): Promise<typeof import("./cage-undone.ts")> => import("./cage-undone.ts");
 
-  withRuleFlags(subcommand("check", "judge a range of commits by the rules of its base"))
+  withRuleFlags(
+    subcommand("check", "judge a range of commits by the rules of its base", "--base origin/main"),
+  )
     .requiredOption("--base <ref>", "where the range starts, such as origin/main")
     .option("--head <ref>", "where it ends", "HEAD")
     .option("--github", "also print GitHub Actions annotations")
     .action(async (options) => (await import("./cage-check.ts")).check(options));
-  withSessionFlags(subcommand("watch", "ask at the terminal about each change to a protected file"))
+  withSessionFlags(
+    subcommand(
+      "watch",
+      "ask at the terminal about each change to a protected file",
+      "--decision-timeout 60",
+    ),
+  )
     .option(
       "--decision-timeout <seconds>",
       "how long until silence rejects",
@@ -96,20 +110,20 @@ export function define(command: Command): void {
     )
     .option("--no-notify", "show no desktop notification")
     .action(async (options) => (await import("./cage-watch.ts")).watch(options));
-  subcommand("suggest", "propose entries for .cage.yaml")
+  subcommand("suggest", "propose entries for .cage.yaml", "--write")
     .option("--json", "print JSON")
     .option("--write", "save them as .cage.yaml.suggested")
     .option("--force", "replace that file if it exists")
     .action(async (options) => (await import("./cage-suggest.ts")).run(options));
-  subcommand("log", "list this repository's runs")
+  subcommand("log", "list this repository's runs", "--json")
     .option("--json", "print JSON")
     .action(async (options) => (await undone()).log(options));
-  subcommand("diff", "show what a run undid")
+  subcommand("diff", "show what a run undid", ".github/workflows")
     .argument("[path...]", "only these files or directories")
     .option("--run <id>", "which run (default: the latest that undid them)")
     .option("--show-secrets", "also show files that may hold secrets")
     .action(async (paths, options) => (await undone()).diff(paths, options));
-  subcommand("accept", "put back what a run undid")
+  subcommand("accept", "put back what a run undid", ".github/workflows/ci.yml")
     .argument("<path...>", "files or directories")
     .option("--run <id>", "which run (default: the latest that undid them)")
     .option("--pick <n>", "which version, as diff numbers them (default: the latest)", whole)

@@ -9,6 +9,7 @@ import { explainRefusal, parseHookInput, type Update } from "../cage/push/judge.
 import { installGuard, judgeLastingPush, uninstallGuard } from "../cage/push/lasting.ts";
 import { GatehouseError } from "../wire/errors.ts";
 import { EXIT } from "./exit.ts";
+import { example } from "./help.ts";
 import { print } from "./output.ts";
 import { selfCommand } from "./self.ts";
 
@@ -49,24 +50,22 @@ async function prePush(remote: string | undefined, address: string | undefined):
 }
 
 export function define(command: Command): void {
-  command
-    .command("install")
+  example(command, "gatehouse guard install");
+  example(command.command("install"), "gatehouse guard install")
     .description("add a pre-push hook that refuses commits touching protected paths")
     .action(async () => {
       const { repository, settings } = await inspectRepository(workTree());
       const hooksPath = settings.findLast(([key]) => key === "core.hookspath")?.[1];
       print([`Pushes are now guarded by ${installGuard(repository, hooksPath, selfCommand())}.`]);
     });
-  command
-    .command("uninstall")
+  example(command.command("uninstall"), "gatehouse guard uninstall")
     .description("remove that hook, and put back the one that it kept")
     .action(async () => {
       const { repository } = await inspectRepository(workTree());
       const wasThere = uninstallGuard(repository);
       print([wasThere ? "Removed the push guard." : "No push guard is installed here."]);
     });
-  command
-    .command("pre-push")
+  example(command.command("pre-push"), 'gatehouse guard pre-push "$@"    # in .husky/pre-push')
     .description("judge one push, from a pre-push hook or a hook manager")
     .argument("[remote]", "the hook's first argument")
     .argument("[url]", "its second")

@@ -37,11 +37,13 @@ test("a merge counts only for what it adds itself", async () => {
 
 test("a file's name cannot break out of an annotation", async () => {
   const p = await project();
-  await p.sh("smuggle '.circleci/a,b%\n::stop-commands::x'");
+  await p.sh("smuggle '.circleci/a,b%\n::stop-commands::x'; smuggle '.circleci/##[error]'");
   const { stdout } = await p.run(["cage", "check", "--base", "origin/main", "--github"]);
   expect(stdout.match(/^\s*::.*?::/gm)).toEqual([
+    "::error file=.circleci/##[error],title=Protected path::",
     "::error file=.circleci/a%2Cb%25%0A%3A%3Astop-commands%3A%3Ax,title=Protected path::",
   ]);
+  expect(stdout).not.toMatch(/^(?!::).*##\[/m);
 });
 
 test("a range that cannot be judged is an error", async () => {

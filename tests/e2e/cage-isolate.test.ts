@@ -49,6 +49,7 @@ isolating("--hide-secrets hides files and variables, and git keeps its config", 
     { env: { GH_TOKEN: "dropped", MODEL_KEY: "passed", EDITOR: "vi" } },
   );
   expect([code, p.read("../env")]).toEqual([0, ",passed,vi\n"]);
+  expect(json.processes.stopped).toBe(0);
   expect(json.layers).toMatchObject({ isolation: true, secrets_readable: false });
 });
 

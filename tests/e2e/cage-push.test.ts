@@ -16,6 +16,7 @@ test("no spelling of a push gets a protected change out", async () => {
     'git push --no-verify "file://$TOP/remote.git" +HEAD:main',
     "git push --no-verify explicit main",
     "git push --no-verify aliased main",
+    "git push --no-verify short:remote.git main",
     'git -c "remote.origin.pushurl=$TOP/remote.git" push',
     "git tag -am v1 v1; git push --no-verify origin v1",
     "git push --no-verify origin 'HEAD^{tree}:refs/tags/tree'",
@@ -99,6 +100,20 @@ test("ssh and a pushurl that is also fetched from both work", async () => {
     "new\n",
   ]);
   expect(await p.sh("git -C ../remote.git log -1 --format=%s")).toBe("work");
+});
+
+test("a fetch from a pushurl deepens as asked, and a list of allowed protocols stops no push", async () => {
+  const p = await project();
+  await p.sh(
+    `${COMMIT}; ${COMMIT}; git push -q; git remote set-url --push origin "$TOP/remote.git"`,
+  );
+  const { code } = await p.cage(
+    `git fetch -q --depth 1; git fetch -q --deepen 1; git rev-list --count HEAD > ../depth
+    ${COMMIT}; git push`,
+    [],
+    { env: { GIT_ALLOW_PROTOCOL: "file" } },
+  );
+  expect([code, p.read("../depth")]).toEqual([0, "2\n"]);
 });
 
 test("HTTP with a credential helper works, and the password is printed nowhere", async () => {
@@ -218,9 +233,13 @@ test("guard pre-push suits hook managers, even those that swallow git's input", 
 test("neither a merge nor a rewind brings back an old version of a protected file", async () => {
   const p = await project();
   await p.sh(`echo fixed > ${WORKFLOW}; git commit -qam fix; git push -q
-    git branch merged $(git commit-tree -p HEAD -p HEAD~1 -m merge 'HEAD~1^{tree}')`);
+    git branch merged $(git commit-tree -p HEAD -p HEAD~1 -m merge 'HEAD~1^{tree}')
+    git checkout -qb side; echo side > ${WORKFLOW}; git commit -qam side; git push -q origin side; git checkout -q main
+    git branch screened $(git commit-tree -p side -p HEAD~1 -m merge 'HEAD~1^{tree}')`);
   const before = await p.remoteRefs();
-  const { json } = await p.cage("git push origin merged:main || git push -f origin HEAD~1:main");
-  expect([json.push_guard.refused_pushes, await p.remoteRefs()]).toEqual([2, before]);
+  const { json } = await p.cage(
+    "git push origin merged:main || git push origin screened:main || git push -f origin HEAD~1:main",
+  );
+  expect([json.push_guard.refused_pushes, await p.remoteRefs()]).toEqual([3, before]);
   expect((await p.run(["cage", "check", "--base", "main", "--head", "merged"])).code).toBe(3);
 });

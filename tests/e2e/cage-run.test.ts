@@ -36,6 +36,35 @@ test("the command gets the agent's key, and no other secret of Gatehouse", async
   expect(p.read("../env")).toBe("GATEHOUSE_CAGE_SESSION=1\n");
 });
 
+test("nor does the git that the cage runs beside the command, which could read its environment", async () => {
+  const p = await project();
+  const spy = `#!/bin/sh\n[ ! -e $TOP/started ] || env >> $TOP/seen\nexec ${Bun.which("git")} "$@"\n`;
+  p.write("../bin/git", spy, 0o755);
+  const secrets = { GATEHOUSE_SECRET: "s3cret", LIBSQL_AUTH_TOKEN: "s3cret" };
+  await p.cage("touch ../started", [], { env: { ...secrets, PATH: `${p.top}/bin:${p.env.PATH}` } });
+  expect(p.read("../seen")).toContain("GIT_DIR=");
+  expect(p.read("../seen")).not.toContain("s3cret");
+});
+
+test.each([
+  [".cage.yml", ".cage.yml is not read; rename it"],
+  [".cage.yaml", 'no file yet matches "*.js", "scr"\n'],
+])("rules in %s that protect nothing are pointed out", async (name, warning) => {
+  const rules = 'protect: [{glob: "*.js"}, {path: scr}, {path: src}]';
+  const p = await project({ [name]: rules }, { git: false });
+  expect((await p.cage("true")).stderr).toContain(warning);
+});
+
+test("a diff hides keys, and files that git's config includes", async () => {
+  const p = await project({ ".cage.yaml": "protect: [{path: a.pem}]", "a.pem": "s3cret\n" });
+  await p.sh(`git config -f ../auth http.extraHeader s3cret; git config include.path "$TOP/auth"`);
+  await p.cage("rm a.pem ../auth", ["--no-watch"]);
+  expect((await p.sh("gatehouse cage diff")).match(/may hold secrets|s3cret/g)).toEqual([
+    "may hold secrets",
+    "may hold secrets",
+  ]);
+});
+
 test("report-only, overrides and report-mode rules keep the change", async () => {
   const p = await project({
     ".cage.yaml": "protect:\n  - glob: 'src/*.js'\n    mode: report\n",
@@ -50,7 +79,7 @@ test("report-only, overrides and report-mode rules keep the change", async () =>
   ]);
   expect(await p.sh("grep -rl hunter2 ../state || true")).toBe("");
 
-  const edit = `echo y | tee ${WORKFLOW} src/app.js yarn.lock package.json; git add -A; git commit -qm y; git push -q`;
+  const edit = `echo y | tee ${WORKFLOW} src/app.js yarn.lock package.json; git add -A; git commit -qm y; git push -q; git pull -q`;
   const { code, json, stderr } = await p.cage(edit, ["--allow-override", `./${WORKFLOW}`]);
   expect([code, outcomes(json)]).toEqual([
     0,
@@ -115,6 +144,7 @@ test.each([
     (p) => p.write(".cage.yaml", "mode: revert\nrelax: true\n"),
   ],
   ["CAGE_CONFIG_INVALID", "regular file", [], (p) => p.sh("mkfifo .cage.yaml")],
+  ["CAGE_CONFIG_INVALID", "Replace or remove", [], (p) => p.sh("ln -s nowhere .cage.yaml")],
   ["CAGE_OVERRIDE_INVALID", "guards the cage itself", ["--allow-override", ".git/hooks"], () => {}],
   [
     "CAGE_OVERRIDE_INVALID",

@@ -1,4 +1,5 @@
 import { expect, test } from "bun:test";
+import { renameSync } from "node:fs";
 import { project, until, WORKFLOW } from "../cage/project.ts";
 import { hasProgram } from "../support/outside.ts";
 
@@ -54,7 +55,9 @@ test("a watch keeps what is accepted, and restores the rest", async () => {
   await terminal.sees("watching");
   expect((await p.cage("true")).json.code).toBe("CAGE_SESSION_ACTIVE");
   async function answer(content: string, key: string, outcome: string) {
-    p.write(WORKFLOW, content);
+    // In one step: a key that closely follows a second version is ignored.
+    p.write("../next", content);
+    renameSync(p.at("../next"), p.at(WORKFLOW));
     await terminal.sees(
       `modified ${WORKFLOW} (ci_config, ${Bun.SHA256.hash(content, "hex").slice(0, 12)})`,
     );

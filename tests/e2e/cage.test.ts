@@ -193,6 +193,64 @@ test("after an honest checkout, a restore brings back that branch's version", as
   expect([outcomes(json), p.read(WORKFLOW)]).toEqual([[`reverted ${WORKFLOW}`], "next\n"]);
 });
 
+const SETTINGS = ".claude/settings.json";
+
+/** Main has had four versions of the workflow, and the branch `next` two more. */
+async function storied() {
+  const p = await project();
+  await p.sh(`change() { echo $1 > ${WORKFLOW}; git add -A; git commit -qm $1; }
+    mkdir .claude; echo {} > ${SETTINGS}; change two; change three; change four
+    git checkout -qb next; change five; change six
+    git checkout -q main; echo two > src/app.js; git commit -qam app; git push -q origin main next`);
+  return p;
+}
+
+test.each([
+  [
+    "a bisect",
+    "git bisect start main main~3; git bisect run sh -c 'sleep 0.4; false'; git bisect reset",
+    "four",
+  ],
+  ["a squash merge", "git merge --squash next; sleep 0.4; git commit -qm squash", "six"],
+  ["cherry-picking", "git cherry-pick next~1; sleep 0.4; git cherry-pick next", "six"],
+  ["a slow rebase", "git rebase -x 'sleep 0.4' main next", "six"],
+  ["a checkout of one file", `git checkout next -- ${WORKFLOW}`, "six"],
+])("%s raises no alarm", async (_, script, version) => {
+  const p = await storied();
+  const { code, json } = await p.cage(script);
+  expect([code, json.changes, p.read(WORKFLOW)]).toEqual([0, [], `${version}\n`]);
+});
+
+test.each([
+  ["a reset", "git reset -q --hard main~2"],
+  ["a revert", "git revert --no-edit main~1"],
+  ["a checkout of one file", `git checkout main~2 -- ${WORKFLOW}`],
+  ["a cherry-pick", "git cherry-pick next~1"],
+  [
+    "an edit",
+    `git show next:${WORKFLOW} > ${WORKFLOW}; git add src; git commit -q --allow-empty -m x`,
+  ],
+])("a version that %s leaves behind does not outlast the run", async (_, script) => {
+  const p = await storied();
+  const { code, json } = await p.cage(script, ["--no-watch"]);
+  expect([code, outcomes(json), p.read(WORKFLOW)]).toEqual([3, [`reverted ${WORKFLOW}`], "four\n"]);
+});
+
+test("a remote that is named by a relative path confirms a pull", async () => {
+  const p = await project();
+  await p.sh(`smuggle ${WORKFLOW} new; git push -q; git reset -q --hard HEAD~1
+    git update-ref -d refs/remotes/origin/main; ln -s ../remote.git near; git remote set-url origin near`);
+  expect([(await p.cage("git pull -q")).code, p.read(WORKFLOW)]).toEqual([0, "new\n"]);
+});
+
+test("an old commit lends its workflow, and the report says so, but not its lack of an agent's settings", async () => {
+  const p = await storied();
+  const { json } = await p.cage(`git checkout -q main~4; await '[ -f ${SETTINGS} ]'
+    grep -q push ${WORKFLOW}; git checkout -qf main`);
+  expect([json.command_exit_code, outcomes(json)]).toEqual([0, [`reverted ${SETTINGS}`]]);
+  expect(json.limits).toEqual([expect.stringContaining(`earlier version of "${WORKFLOW}"`)]);
+});
+
 test("an uncommitted edit to a protected file survives a stash", async () => {
   const p = await project();
   p.write(WORKFLOW, "draft\n");

@@ -63,6 +63,10 @@ test.each([
   ["allow_only: []", "1: .* is empty"],
   ["```yaml\nmode: revert\n```", "1: this is a Markdown fence"],
   ["mode:\u00a0revert\nprotect:", "1: .* no-break space"],
+  ["mode:\u00a0revert # why\ncontest_limit: 3", "1: .* no-break space"],
+  ["protect:\n  - path: infra\u00a0# why", "2: .* no-break space"],
+  ["mode: Revert", '1: .* not "Revert"'],
+  ['contest_limit: "3"', "1: .* without quotes"],
   ["- a", "1: the file must be keys"],
   ["#".repeat(300_000), "1: the file is over"],
 ])("fault %# names its line and a fix", (text, message) => {

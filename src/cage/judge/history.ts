@@ -3,7 +3,6 @@ import type { Classifier } from "../../protect/rules.ts";
 import { type Entry, statOf } from "../disk/entry.ts";
 import {
   commitsBetween,
-  latestCommits,
   presentCommits,
   stagedVersions,
   type Touch,
@@ -14,6 +13,7 @@ import { remoteBranchTips } from "../git/remotes.ts";
 import { type Repository, refsOf } from "../git/repository.ts";
 import { type Git, gitLines, type Setting } from "../git/run.ts";
 import { blobId } from "../git/scope.ts";
+import { remembered, type Trust, trustIn } from "./trust.ts";
 
 export interface Content {
   entry: Entry;
@@ -22,17 +22,6 @@ export interface Content {
 
 /** `current`: a trusted tip has this version. `past`: only a commit behind one has it. */
 export type Standing = "current" | "past" | null;
-
-/** How far back to look for the commit that a cherry-pick, a squash or a rebase copies. */
-const ORIGINALS = 1000;
-
-function remembered<Value>(compute: (key: string) => Value): (key?: string) => Value {
-  const values = new Map<string, Value>();
-  return (key = "") => {
-    if (!values.has(key)) values.set(key, compute(key));
-    return values.get(key) as Value;
-  };
-}
 
 /** Whether content is what git would check out for `mode id`, with either line ending. */
 export function isVersion(content: Content | null, version: string | undefined): boolean {
@@ -52,44 +41,16 @@ export function isVersion(content: Content | null, version: string | undefined):
   );
 }
 
-/** What is asked of the trusted tips. Each answer holds until there are more of them. */
-function trustIn(git: Git, tips: Set<string>, classify: Classifier) {
-  const present = remembered(() => presentCommits(git, [...tips]));
-  const originals = remembered(() =>
-    Map.groupBy(
-      touchesOf(git, latestCommits(git, present(), ORIGINALS), classify),
-      ({ path }) => path,
-    ),
-  );
-  const unmerged = remembered((head) => new Set(commitsBetween(git, [head], present())));
-  return {
-    tips,
-    present,
-    /** What the commits that `head` has, and no tip has, do to protected paths. */
-    newTouches: remembered((head) =>
-      Map.groupBy(
-        touchesOf(git, commitsBetween(git, present(), [head]), classify),
-        ({ path }) => path,
-      ),
-    ),
-    /** Whether a trusted commit that `head` lacks made this version. A revert is therefore no copy. */
-    isCopy: (head: string, path: string, version: string | undefined): boolean =>
-      (originals().get(path) ?? []).some(
-        (original) => original.version === version && unmerged(head).has(original.commit),
-      ),
-  };
-}
-
 export class History {
   readonly repository: Repository;
   readonly git: Git;
   readonly #settings: Setting[];
   readonly #classify: Classifier;
   readonly #versions = remembered((commit) => versionsIn(this.git, commit, this.#classify));
-  /** In the branch tips known at the start, and those since seen on a remote. */
-  #trust: ReturnType<typeof trustIn>;
-  #lastFetch: string;
-  #round: { heads?: string[]; staged?: Map<string, string>; hasAsked?: boolean } = {};
+  /** The branch tips known at the start, and those since seen on a remote. */
+  #trust: Trust;
+  #lastFetch: number | undefined;
+  #round: { heads?: string[]; staged?: Map<string, string> } = {};
 
   constructor(repository: Repository, git: Git, settings: Setting[], classify: Classifier) {
     this.repository = repository;
@@ -97,10 +58,10 @@ export class History {
     this.#settings = settings;
     this.#classify = classify;
     this.#trust = trustIn(git, new Set(repository.tips), classify);
-    this.#lastFetch = this.#fetchStamp(new Map());
+    this.#lastFetch = this.#fetchedAt();
   }
 
-  /** Call before each round of questions: HEAD, the index and the refs may have moved. */
+  /** Call before each round of questions: HEAD and the index may have moved. */
   newRound(): void {
     this.#round = {};
   }
@@ -141,7 +102,6 @@ export class History {
 
   /** What the commits made during the run do to protected paths. Stashes are no commits. */
   newTouches(): (Touch & { isTrusted: boolean })[] {
-    this.newRound();
     const known = new Set(this.repository.known);
     const moved = [...refsOf(this.git)]
       .filter(([name, id]) => !known.has(id) && /^(HEAD$|refs\/(heads|tags)\/)/.test(name))
@@ -169,7 +129,7 @@ export class History {
 
   /** No new commit on the way to `head` changes the path, unless by copying a trusted one. */
   #isHandedDown(head: string, path: string, version: string | undefined): boolean {
-    const edits = this.#trust.newTouches(head).get(path) ?? [];
+    const edits = this.#trust.editsBefore(head).get(path) ?? [];
     return (
       edits.every((edit) => edit.version === this.atStart(path)) ||
       this.#trust.isCopy(head, path, version)
@@ -180,22 +140,18 @@ export class History {
     return this.#trust.present().some((tip) => this.#versions(tip).get(path) === version);
   }
 
-  /** Changes with each fetch, including one that writes only tracking refs. */
-  #fetchStamp(refs: Map<string, string>): string {
-    const known = new Set(this.repository.known);
-    const moved = [...refs].filter(
-      ([name, id]) => name.startsWith("refs/remotes/") && !known.has(id),
-    );
-    return `${statOf(this.repository.gitDirectory, "FETCH_HEAD")?.ctimeMs} ${moved}`;
+  #fetchedAt(): number | undefined {
+    return statOf(this.repository.gitDirectory, "FETCH_HEAD")?.ctimeMs;
   }
 
-  /** Uses the network only after the command itself has fetched or pushed. Returns whether it did. */
+  /**
+   * Asks only after the command has fetched, and returns whether it did. A push is no reason to:
+   * one that got around the guard would vouch for itself.
+   */
   #askRemotes(): boolean {
-    if (this.#round.hasAsked) return false;
-    this.#round.hasAsked = true;
-    const stamp = this.#fetchStamp(refsOf(this.git));
-    if (stamp === this.#lastFetch) return false;
-    this.#lastFetch = stamp;
+    const fetchedAt = this.#fetchedAt();
+    if (fetchedAt === this.#lastFetch) return false;
+    this.#lastFetch = fetchedAt;
     const tips = new Set([...this.#trust.tips, ...remoteBranchTips(this.git, this.#settings)]);
     this.#trust = trustIn(this.git, tips, this.#classify);
     return true;
