@@ -5,7 +5,8 @@ import { encode } from "../proof/bytes.ts";
 import { signCheckpoint } from "../proof/checkpoint.ts";
 import type { Entry } from "../proof/entry.ts";
 import { claimsOf, signJws } from "../proof/jws.ts";
-import { inclusionPath } from "../proof/merkle.ts";
+import { inclusionPath, type Range } from "../proof/merkle.ts";
+import { readPages, type StoredEntry } from "../store/entries.ts";
 import { exhibits, policies } from "../store/schema.ts";
 import type { Store } from "../store/store.ts";
 import { readRoots, selectNodes } from "../store/tree.ts";
@@ -14,11 +15,14 @@ import type { Input } from "../wire/routes.ts";
 import { isoTime } from "../wire/time.ts";
 import type { Call } from "./change.ts";
 import { readHead } from "./proofs.ts";
+import { textStream } from "./text-stream.ts";
 
 const DAY = 86_400_000;
 /** By how much the clocks of instances may have differed. Entries are not in order of time. */
 const SKEW = 3_600_000;
 const ENTRIES_A_READ = 50;
+/** Of the largest size, as many as a libSQL server will send at once. */
+const EXHIBITS_A_READ = 12;
 
 /** A binary search for the first entry at or after a time. */
 async function seqAt(store: Store, tenantId: string, size: number, time: number): Promise<number> {
@@ -50,45 +54,40 @@ async function* receiptsOf(
     )
     .orderBy(desc(policies.version))
     .limit(1);
-  const read = async (low: number, high: number): Promise<string[]> => {
-    const sql = `SELECT jws FROM ledger WHERE tenant_id = ? AND seq >= ? AND seq < ?
-      AND (seq = ? OR (time >= ? AND time < ? AND kind IN (SELECT value FROM json_each(?))))
-      ORDER BY seq`;
-    const args = [
-      tenant_id,
-      low,
-      high,
-      first?.seq ?? -1,
-      from,
-      until,
-      JSON.stringify(csv.AUDITED_KINDS),
-    ];
-    // A local database never makes this wait, and decisions must have their turns.
-    await new Promise((resolve) => setImmediate(resolve));
-    return (await store.read([{ sql, args }])).flat(2) as string[];
-  };
-  if (first && first.seq < start) yield read(first.seq, first.seq + 1);
-  for (let low = start; low < end; low += ENTRIES_A_READ)
-    yield read(low, Math.min(low + ENTRIES_A_READ, end));
+  const isAudited = ({ seq, time, kind }: StoredEntry): boolean =>
+    seq === first?.seq || (time >= from && time < until && csv.AUDITED_KINDS.includes(kind));
+  const ranges: Range[] = first && first.seq < start ? [[first.seq, first.seq + 1]] : [];
+  for (const range of [...ranges, [start, end] as Range]) {
+    for await (const page of readPages(store, tenant_id, range, ENTRIES_A_READ)) {
+      yield page.filter(isAudited).map(({ jws }) => jws);
+    }
+  }
 }
 
-async function rowsOf(
-  { store, caller }: Call,
-  size: number,
-  receipts: string[],
-): Promise<string[][]> {
+/** The arguments that reviewers saw, by approval. */
+async function argumentsOf({ store, caller }: Call, ids: string[]): Promise<Map<unknown, unknown>> {
+  const shown = new Map();
+  for (let at = 0; at < ids.length; at += EXHIBITS_A_READ) {
+    const some = ids.slice(at, at + EXHIBITS_A_READ);
+    const rows = await store.query
+      .select({ id: exhibits.id, args: exhibits.args })
+      .from(exhibits)
+      .where(and(eq(exhibits.tenant_id, caller.tenant_id), inArray(exhibits.id, some)));
+    for (const { id, args } of rows) shown.set(id, args);
+  }
+  return shown;
+}
+
+async function rowsOf(call: Call, size: number, receipts: string[]): Promise<string[][]> {
   const entries = receipts.map(claimsOf<Entry>);
   const paths = entries.map(({ seq }) => inclusionPath(seq, [0, size]));
   const ids = [...new Set(entries.flatMap(({ approval_id }) => (approval_id as string) ?? []))];
   const [[nodes = []], shown] = await Promise.all([
-    store.read([selectNodes(caller.tenant_id, paths.flat())]),
-    store.query
-      .select({ id: exhibits.id, args: exhibits.args })
-      .from(exhibits)
-      .where(and(eq(exhibits.tenant_id, caller.tenant_id), inArray(exhibits.id, ids))),
+    call.store.read([selectNodes(call.caller.tenant_id, paths.flat())]),
+    argumentsOf(call, ids),
   ]);
   return entries.map((entry, at) => {
-    const details = entry.policy ?? shown.find(({ id }) => id === entry.approval_id)?.args;
+    const details = entry.policy ?? shown.get(entry.approval_id);
     const hashes = readRoots(nodes, paths[at] ?? []).map((hash) => encode(hash, "base64"));
     return [
       ...csv.readableCells(entry),
@@ -134,12 +133,5 @@ export async function audit(
     };
     yield csv.csvLine(csv.manifestCells(signJws(manifest, signer)));
   }
-  const chunks = text();
-  return new ReadableStream({
-    async pull(stream) {
-      const { done, value } = await chunks.next();
-      if (done) stream.close();
-      else stream.enqueue(new TextEncoder().encode(value));
-    },
-  });
+  return textStream(text());
 }

@@ -58,7 +58,7 @@ export async function catchUp(store: Store, tenantId: string, steps: number): Pr
   const [rows = []] = await store.read([own(PROGRESS)]);
   let [counted, size] = rows[0] as [number, number];
   for (let step = 0; step < steps && counted < size; step++) {
-    // A local database never makes this wait, and decisions must have their turns.
+    // Some drivers never yield to the event loop, and decisions must have their turns.
     await new Promise((resolve) => setImmediate(resolve));
     counted = (await store.write(STEP.map(own))).at(-1)?.[0]?.[0] as number;
   }

@@ -2,6 +2,8 @@
 import { type Envelope, linkTo } from "../proof/entry.ts";
 import { signJws } from "../proof/jws.ts";
 import { leafHash } from "../proof/merkle.ts";
+import { ApiError } from "../wire/api-error.ts";
+import { LIMITS } from "../wire/limits.ts";
 import { isoTime } from "../wire/time.ts";
 import { newId } from "./ids.ts";
 import type { State } from "./load.ts";
@@ -97,6 +99,10 @@ export class Transaction {
     };
     // The envelope comes first in the text, and no claim can replace a part of it.
     const jws = signJws({ ...envelope, ...claims, ...envelope }, this.#state.signer);
+    if (jws.length > LIMITS.receiptBytes) {
+      const message = `The receipt for this would be over ${LIMITS.receiptBytes} bytes. Send less at once.`;
+      throw new ApiError("BODY_TOO_LARGE", message);
+    }
     const [tree, leaf] = [this.#tip.tree.copy(), leafHash(jws)];
     this.insert(TABLES.ledger, {
       seq,

@@ -1,6 +1,6 @@
 /** For a database in a local file. */
 export const PRAGMAS = [
-  // A busy wait blocks the event loop, so it is short, and the store retries.
+  // A busy wait blocks its thread, so it is short, and the store retries.
   "PRAGMA busy_timeout = 20",
   "PRAGMA journal_mode = WAL",
   "PRAGMA synchronous = FULL",
