@@ -1,9 +1,13 @@
 import type { Command } from "commander";
 import type { Client } from "../client/index.ts";
 import { type Connection, connect, readAll, remote } from "./connect.ts";
+import { example } from "./help.ts";
 import { plural, show, table } from "./output.ts";
 
 const asOperator = (options: Connection): Client => connect(options, "GATEHOUSE_OPERATOR_TOKEN");
+
+const typed = (usage: string): string =>
+  `GATEHOUSE_OPERATOR_TOKEN=... gatehouse admin ${usage.replace("<tenant-id>", "TENANT_ID")}`;
 
 const CHANGES = [
   ["suspend", "suspendTenant", "refuse every key of a tenant"],
@@ -12,7 +16,8 @@ const CHANGES = [
 
 export function define(command: Command): void {
   const add = (usage: string, summary: string): Command =>
-    remote(command.command(usage).description(summary));
+    remote(command.command(usage).description(summary), typed(usage));
+  example(command, typed("tenants"));
 
   add("tenants", "list tenants").action(async (options: Connection) => {
     const tenants = await readAll(asOperator(options).listTenants, (page) => page.tenants);

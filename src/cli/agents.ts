@@ -3,6 +3,7 @@ import type { Sent } from "../client/index.ts";
 import { GatehouseError } from "../wire/errors.ts";
 import { type Connection, connect, readAll, remote } from "./connect.ts";
 import { commaList } from "./flags.ts";
+import { example } from "./help.ts";
 import { show, table } from "./output.ts";
 
 async function list(options: Connection): Promise<void> {
@@ -56,7 +57,12 @@ async function posture(
 }
 
 export function define(command: Command): void {
-  remote(command.command("list", { isDefault: true }).description("list agents")).action(list);
+  example(command, "gatehouse agents", "gatehouse agents add coder");
+
+  remote(
+    command.command("list", { isDefault: true }).description("list agents"),
+    "gatehouse agents --json",
+  ).action(list);
 
   remote(command.command("add <id>").description("register an agent"), "gatehouse agents add coder")
     .option("--name <name>", "a name for people to read")
@@ -65,7 +71,10 @@ export function define(command: Command): void {
     .option("--root", "also make it a root, which can grant anything")
     .action(add);
 
-  remote(command.command("root <id>").description("make an agent a root, which can grant anything"))
+  remote(
+    command.command("root <id>").description("make an agent a root, which can grant anything"),
+    "gatehouse agents root owner",
+  )
     .option("--re-root", "confirm it for an agent that has received a delegation")
     .option("--reason <text>", "why; needed with --re-root")
     .action(

@@ -1,6 +1,7 @@
 import { Argument, type Command } from "commander";
 import { ROLES, type Role } from "../wire/fields.ts";
 import { type Connection, connect, readAll, remote } from "./connect.ts";
+import { example } from "./help.ts";
 import { show, table } from "./output.ts";
 
 async function list(options: Connection): Promise<void> {
@@ -21,7 +22,12 @@ async function list(options: Connection): Promise<void> {
 }
 
 export function define(command: Command): void {
-  remote(command.command("list", { isDefault: true }).description("list keys")).action(list);
+  example(command, "gatehouse keys", "gatehouse keys create auditor --name audit-firm");
+
+  remote(
+    command.command("list", { isDefault: true }).description("list keys"),
+    "gatehouse keys --json",
+  ).action(list);
 
   remote(
     command.command("create").description("create a key, and print it once"),
@@ -41,10 +47,11 @@ export function define(command: Command): void {
       show(options, key, [key.api_key]);
     });
 
-  remote(command.command("revoke <id>").description("revoke a key, by its id in the list")).action(
-    async (id: string, options: Connection) => {
-      const key = await connect(options).revokeKey({ id });
-      show(options, key, [`Revoked ${key.role} key ${key.id}.`]);
-    },
-  );
+  remote(
+    command.command("revoke <id>").description("revoke a key, by its id in the list"),
+    "gatehouse keys revoke KEY_ID",
+  ).action(async (id: string, options: Connection) => {
+    const key = await connect(options).revokeKey({ id });
+    show(options, key, [`Revoked ${key.role} key ${key.id}.`]);
+  });
 }

@@ -10,8 +10,10 @@ import type { App } from "../server/context.ts";
 import { badSetting, type LogLine, readOptions } from "../server/options.ts";
 import { ApiError } from "../wire/api-error.ts";
 import { GatehouseError, messageOf } from "../wire/errors.ts";
+import { LIMITS } from "../wire/limits.ts";
 import { isoTime } from "../wire/time.ts";
 import { VERSION } from "../wire/version.ts";
+import { example } from "./help.ts";
 import type { Host, Listen, Listener } from "./host.ts";
 import { masterSecret, openDatabase } from "./local-store.ts";
 import { print } from "./output.ts";
@@ -37,7 +39,7 @@ function noticesOf({
   GATEWAY_OPERATOR_EMAIL,
   GATEHOUSE_OPERATOR_TOKEN,
 }: NodeJS.ProcessEnv): string[] {
-  const isShort = GATEHOUSE_OPERATOR_TOKEN && GATEHOUSE_OPERATOR_TOKEN.length < 16;
+  const isShort = GATEHOUSE_OPERATOR_TOKEN && GATEHOUSE_OPERATOR_TOKEN.length < LIMITS.secretLength;
   return [
     GATEWAY_OPERATOR_EMAIL &&
       "GATEWAY_OPERATOR_EMAIL is ignored: an unverified address confers nothing. Set GATEHOUSE_OPERATOR_TOKEN.",
@@ -136,4 +138,5 @@ export function define(command: Command, host: Host): void {
     .option("--host <address>", "default: HOST, or 127.0.0.1")
     .addHelpText("after", "\nThe other settings are environment variables: see docs/gateway.md.")
     .action((flags) => serve(flags, host));
+  example(command, "DB_PATH=./gateway.db gatehouse serve --port 8080");
 }
