@@ -3,6 +3,7 @@ import { readFileSync } from "node:fs";
 import { parse } from "csv-parse/sync";
 import { REFUND, refundDesk } from "../support/approvals.ts";
 import { startGateway } from "../support/gateway.ts";
+import { newTenant } from "../support/tenant.ts";
 import * as second from "./second-verifier.ts";
 
 function stored() {
@@ -147,4 +148,10 @@ test("an audit holds, but not with a cell changed, or a row or its details remov
   expect(check(edited(details, ""))).toThrow("rows");
   expect(check(rows.toSpliced(2, 1))).toThrow("rows");
   expect(check(rows.slice(0, -1))).toThrow("manifest");
+});
+
+test("an audit holds for a tenant that has set no policy", async () => {
+  const { admin, evaluate } = await newTenant(await startGateway());
+  await evaluate();
+  expect(second.audit(await (await admin.audit()).text(), await admin.jwks()).rows).toBe(1);
 });

@@ -156,6 +156,7 @@ const readable = (c) => ({
   approval: c.approval_id,
   reviewers: c.approved_by ?? c.reviewer,
   reason: c.reason_code ?? c.reason,
+  policy_version: c.policy_version ?? 0,
 });
 
 export function audit(text, jwks) {
