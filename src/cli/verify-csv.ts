@@ -6,11 +6,15 @@ import {
   type VerifyOptions,
   verifyEvidence,
 } from "../proof/index.ts";
+import { isBlankOrFence } from "../proof/lines.ts";
 import { verifyAudit } from "../proof/verify-audit.ts";
 import { LIMITS } from "../wire/limits.ts";
 
-/** A spreadsheet may save the file again with its locale's separator, and without quotes. */
-const AUDIT_HEADER = /^\s*"?seq"?([,;\t])/;
+/**
+ * A spreadsheet may save the file again with its locale's separator, and without quotes. A header
+ * that was edited or has a title above it counts too, so that the refusal can say so.
+ */
+const AUDIT_HEADER = /^[^{]*?\b(?:seq|policy_hash) *"?([,;\t])/i;
 
 /** Checks an audit CSV, or else any other evidence. */
 export async function verifyAny(
@@ -22,7 +26,7 @@ export async function verifyAny(
     yield first;
     yield* chunks;
   }
-  const delimiter = AUDIT_HEADER.exec(new TextDecoder().decode(first.subarray(0, 64)))?.[1];
+  const delimiter = AUDIT_HEADER.exec(new TextDecoder().decode(first.subarray(0, 1024)))?.[1];
   if (!delimiter) return verifyEvidence(whole(), options);
 
   const rows = parse({
@@ -31,6 +35,8 @@ export async function verifyAny(
     bom: true,
     skip_empty_lines: true,
     skip_records_with_empty_values: true,
+    relax_column_count: true,
+    on_record: (cells) => (cells.length === 1 && isBlankOrFence(cells.join()) ? null : cells),
     max_record_size: 2 * LIMITS.evidenceBytes,
   });
   Readable.from(whole())

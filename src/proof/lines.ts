@@ -8,10 +8,12 @@ export function tooLarge(): InvalidEvidence {
   return new InvalidEvidence("MALFORMED", message);
 }
 
-const BLANK_OR_FENCE = /^(```\w*)?$/;
+export function isBlankOrFence(line: string): boolean {
+  return /^(```\w*)?$/.test(line.trim());
+}
 
 function meaningful(lines: string[]): string[] {
-  return lines.map((line) => line.trim()).filter((line) => !BLANK_OR_FENCE.test(line));
+  return lines.map((line) => line.trim()).filter((line) => !isBlankOrFence(line));
 }
 
 /** The lines of UTF-8 text, trimmed, without blank ones and Markdown fences. */

@@ -70,8 +70,13 @@ export async function verifyAudit(
   for await (const cells of rows) {
     try {
       if (++number === 1) {
-        if (cells.join() === COLUMNS.join()) continue;
-        throw new InvalidEvidence("MALFORMED", `The columns must be: ${COLUMNS.join(", ")}`);
+        if (JSON.stringify(cells) === JSON.stringify(COLUMNS)) continue;
+        const message = `It must be the header, with exactly these columns: ${COLUMNS.join(", ")}`;
+        throw new InvalidEvidence("MALFORMED", message);
+      }
+      if (cells.length !== COLUMNS.length) {
+        const message = `It must have ${COLUMNS.length} cells, and has ${cells.length}`;
+        throw new InvalidEvidence("MALFORMED", message);
       }
       if (cells[COLUMNS.indexOf("kind")] === "manifest" && !manifest) {
         manifest = checkManifest(cells, keys);
