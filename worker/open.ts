@@ -1,19 +1,20 @@
 /** Opens the gateway from a Worker's bindings. */
+
 import { createClient } from "@libsql/client/web";
 import { type Gateway, openGateway } from "../src/gateway/gateway.ts";
 import { createApp } from "../src/server/app.ts";
 import type { App } from "../src/server/context.ts";
 import {
-  badSetting,
   type Environment,
   type LogLine,
   readOptions,
   type ServerOptions,
 } from "../src/server/options.ts";
 import type { Database } from "../src/store/database.ts";
+import { unwrapped } from "../src/store/database.ts";
 import { durableObjectSqlite, type ObjectStorage } from "../src/store/drivers/durable-object.ts";
 import { libsqlServer } from "../src/store/drivers/libsql.ts";
-import { GatehouseError, messageOf } from "../src/wire/errors.ts";
+import { badSetting, GatehouseError, messageOf } from "../src/wire/errors.ts";
 import { isoTime } from "../src/wire/time.ts";
 
 export interface Opened {
@@ -47,7 +48,8 @@ export async function open(
   return { gateway, app: createApp(gateway, options), options };
 }
 
-export function logFailure(error: unknown): void {
+export function logFailure(thrown: unknown): void {
+  const error = unwrapped(thrown);
   const cause = (error instanceof GatehouseError && error.cause) || error;
   log({ time: isoTime(Date.now()), error: messageOf(cause) });
 }

@@ -8,7 +8,7 @@ import type { Git } from "./git/run.ts";
 import { blobId, ignoredAmong, objectFormat, storeBlobs, trackedPaths } from "./git/scope.ts";
 import type { Ground } from "./ground.ts";
 
-export const MAX_FILES = 5000;
+const MAX_FILES = 5000;
 export const MAX_BYTES = 64 * MEBIBYTE;
 export const DEFAULT_MAX_FILE_BYTES = 5 * MEBIBYTE;
 

@@ -1,8 +1,9 @@
 import type { Command } from "commander";
 import type { Client } from "../client/index.ts";
+import { plural } from "../wire/text.ts";
 import { type Connection, connect, readAll, remote } from "./connect.ts";
 import { example } from "./help.ts";
-import { plural, show, table } from "./output.ts";
+import { show, table } from "./output.ts";
 
 const asOperator = (options: Connection): Client => connect(options, "GATEHOUSE_OPERATOR_TOKEN");
 

@@ -3,8 +3,10 @@ import { closeSync, existsSync, fsyncSync, openSync, renameSync, rmSync, statSyn
 import { dirname, resolve } from "node:path";
 import type { Command } from "commander";
 import { GatehouseError, messageOf } from "../wire/errors.ts";
+import { plural } from "../wire/text.ts";
+import { example } from "./help.ts";
 import { databaseFile, secretFile } from "./local-store.ts";
-import { type Formatting, plural, show } from "./output.ts";
+import { type Formatting, show } from "./output.ts";
 
 interface Contents {
   tenants: number;
@@ -81,7 +83,8 @@ export function define(command: Command): void {
     .option("--json", "print JSON")
     .addHelpText(
       "after",
-      "\nIt copies the database that `gatehouse serve` would open, which may be in use.\nTo restore, see docs/deploy.md.\n\nExample:\n  gatehouse backup monday.db",
+      "\nIt copies the database that `gatehouse serve` would open, which may be in use.\nTo restore, see docs/deploy.md.",
     )
     .action(backup);
+  example(command, "gatehouse backup monday.db");
 }

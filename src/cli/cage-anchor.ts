@@ -6,7 +6,7 @@ import type { Report } from "../cage/report.ts";
 import { createClient } from "../client/index.ts";
 import { sha256Hex } from "../proof/bytes.ts";
 import { messageOf } from "../wire/errors.ts";
-import { tell } from "./cage-flags.ts";
+import { tell } from "./cage-output.ts";
 import { urlOf } from "./connect.ts";
 
 export async function anchorReport(report: Report): Promise<void> {

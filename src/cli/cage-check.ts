@@ -1,6 +1,7 @@
 import { type CheckReport, checkRange } from "../cage/check.ts";
-import { tell } from "./cage-flags.ts";
-import { type Formatting, plural, print, printJson, table } from "./output.ts";
+import { plural } from "../wire/text.ts";
+import { tell } from "./cage-output.ts";
+import { type Formatting, print, printJson, table } from "./output.ts";
 
 type Options = Parameters<typeof checkRange>[0] & Formatting & { github?: boolean };
 

@@ -5,8 +5,9 @@ import { SESSION_VARIABLE } from "../cage/process/environment.ts";
 import { configOnDisk } from "../cage/rules.ts";
 import { suggest, suggestionsAsYaml } from "../cage/suggest.ts";
 import { GatehouseError } from "../wire/errors.ts";
+import { plural } from "../wire/text.ts";
 import { here } from "./cage-flags.ts";
-import { type Formatting, plural, show } from "./output.ts";
+import { type Formatting, show } from "./output.ts";
 
 const FILE = ".cage.yaml.suggested";
 

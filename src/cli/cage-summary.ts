@@ -5,8 +5,9 @@ import { statOf } from "../cage/disk/entry.ts";
 import type { Layers, Report } from "../cage/report.ts";
 import type { Recovery, Session } from "../cage/session.ts";
 import { matcherOf } from "../protect/rules.ts";
-import { say } from "./cage-flags.ts";
-import { plural, table } from "./output.ts";
+import { plural } from "../wire/text.ts";
+import { say } from "./cage-output.ts";
+import { table } from "./output.ts";
 
 type Lines = (string | false | null)[];
 

@@ -2,7 +2,8 @@ import { recover } from "../cage/session.ts";
 import { lockPlace } from "../cage/state/place.ts";
 import { listRuns, statusOf, undoneIn } from "../cage/state/runs.ts";
 import { accept, diffOf, findUndone } from "../cage/undone.ts";
-import { here, tell } from "./cage-flags.ts";
+import { here } from "./cage-flags.ts";
+import { tell } from "./cage-output.ts";
 import { recoveryLines } from "./cage-summary.ts";
 import { type Formatting, type Line, paint, print, show, table } from "./output.ts";
 

@@ -6,11 +6,12 @@ import { openSession, recover, type SessionOptions } from "../cage/session.ts";
 import { lockPlace } from "../cage/state/place.ts";
 import { type Display, type Question, Watch } from "../cage/watch.ts";
 import { GatehouseError } from "../wire/errors.ts";
-import { printable } from "../wire/text.ts";
-import { here, say, tell } from "./cage-flags.ts";
+import { plural, printable } from "../wire/text.ts";
+import { here } from "./cage-flags.ts";
+import { say, tell } from "./cage-output.ts";
 import { changeLines, QUARANTINE_HINT, recoveryLines, ring, startLines } from "./cage-summary.ts";
 import { EXIT } from "./exit.ts";
-import { type Formatting, plural, printJson } from "./output.ts";
+import { type Formatting, printJson } from "./output.ts";
 
 interface Options extends SessionOptions, Formatting {
   watchIntervalMs: number;

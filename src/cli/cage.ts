@@ -3,20 +3,19 @@ import { bestEffort } from "../cage/best-effort.ts";
 import { openSession, recover } from "../cage/session.ts";
 import { lockPlace, makePrivateDirectory } from "../cage/state/place.ts";
 import { type WrapOptions, wrap } from "../cage/wrap.ts";
-import { between, here, repeated, tell, withRuleFlags, withSessionFlags } from "./cage-flags.ts";
+import { here, withRuleFlags, withSessionFlags } from "./cage-flags.ts";
+import { tell } from "./cage-output.ts";
 import { recoveryLines, ring, startLines, summaryLines } from "./cage-summary.ts";
-import { whole } from "./flags.ts";
+import { between, repeated, whole } from "./flags.ts";
 import { example } from "./help.ts";
-import { homeDirectory } from "./home.ts";
+import { ownDirectories, ownPaths } from "./home.ts";
 import { printJson } from "./output.ts";
 import { selfCommand } from "./self.ts";
 
 /** The directories are made if need be, or the command could make them and plant a secret. */
 function ownFiles(): string[] {
-  const homes = (["config", "data", "state"] as const).map(homeDirectory);
-  for (const home of homes) bestEffort(() => makePrivateDirectory(home));
-  const { DB_PATH } = process.env;
-  return [...homes, ...(DB_PATH ? ["", "-wal", "-shm"].map((ending) => DB_PATH + ending) : [])];
+  for (const home of ownDirectories()) bestEffort(() => makePrivateDirectory(home));
+  return ownPaths();
 }
 
 async function run(words: string[], options: WrapOptions): Promise<void> {

@@ -29,7 +29,7 @@ function headline({
   return paint("green", dry_run ? "Would be permitted" : "Permitted");
 }
 
-export function describeAnswer(answer: Answer): Line[] {
+function describeAnswer(answer: Answer): Line[] {
   const facts = Object.entries({
     reason: answer.reason,
     hint: answer.hint,

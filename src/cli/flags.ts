@@ -31,3 +31,15 @@ export function future(text: string): string {
   const [, count, unit = ""] = /^(\d{1,6})([smhd])$/.exec(text) ?? [];
   return count ? isoTime(Date.now() + 1000 * Number(count) * (SECONDS[unit] ?? 0)) : text;
 }
+
+export function repeated(value: string, earlier: string[] = []): string[] {
+  return [...earlier, value];
+}
+
+export function between(least: number, most: number): (text: string) => number {
+  return (text) => {
+    const value = whole(text);
+    if (value >= least && value <= most) return value;
+    throw new InvalidArgumentError(`Give a number from ${least} to ${most}.`);
+  };
+}

@@ -13,3 +13,14 @@ export function homeDirectory(kind: keyof typeof XDG): string {
   const [variable, fallback] = XDG[kind];
   return resolve(process.env[variable] || join(homedir(), fallback), "gatehouse");
 }
+
+export function ownDirectories(): string[] {
+  return (["config", "data", "state"] as const).map(homeDirectory);
+}
+
+/** All that may hold a gateway's master secret or its database. */
+export function ownPaths(): string[] {
+  const { DB_PATH } = process.env;
+  const database = DB_PATH ? ["", "-wal", "-shm"].map((ending) => resolve(DB_PATH + ending)) : [];
+  return [...ownDirectories(), ...database];
+}

@@ -19,7 +19,7 @@ import { LIMITS } from "../wire/limits.ts";
 import { readAtMost } from "../wire/read.ts";
 import { printable } from "../wire/text.ts";
 import { EXIT } from "./exit.ts";
-import { homeDirectory } from "./home.ts";
+import { homeDirectory, ownPaths } from "./home.ts";
 
 export interface HookOptions {
   url?: string;
@@ -46,10 +46,9 @@ const isAfter = ({ stage }: HookEvent): boolean => stage === "success" || stage 
 
 /** Why the call may not run, or undefined. */
 async function judge(event: HookEvent, options: HookOptions): Promise<string | undefined> {
-  const ownDirectories = (["config", "data", "state"] as const).map(homeDirectory);
   const objection = isAfter(event)
     ? undefined
-    : await guard(event, { home: homedir(), ownDirectories });
+    : await guard(event, { home: homedir(), ownPaths: ownPaths() });
   // Half a setting counts, so that a lost variable denies and does not switch the gateway off.
   const hasGateway = options.url || process.env.GATEHOUSE_URL || process.env.GATEHOUSE_API_KEY;
   if (objection || !hasGateway || options.offline || event.stage === "guard") return objection;

@@ -11,9 +11,8 @@ import {
   writeFileSync,
 } from "node:fs";
 import { dirname, join, resolve } from "node:path";
-import { badSetting } from "../server/options.ts";
 import type { Database } from "../store/database.ts";
-import { messageOf } from "../wire/errors.ts";
+import { badSetting, messageOf } from "../wire/errors.ts";
 import { homeDirectory } from "./home.ts";
 import type { Host } from "./host.ts";
 import { readText } from "./read-file.ts";

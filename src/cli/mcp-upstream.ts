@@ -1,7 +1,8 @@
 /** Which server `gatehouse mcp` fronts. Its credential comes from variables, which `ps` does not show. */
-import { isOwnVariable } from "../agents/environment.ts";
+
 import { remoteServer } from "../agents/mcp/remote.ts";
 import { type Connect, childProcess } from "../agents/mcp/upstream.ts";
+import { isOwnVariable } from "../protect/secrets.ts";
 import { GatehouseError } from "../wire/errors.ts";
 
 type Header = [name: string, variable: string];

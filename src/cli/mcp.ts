@@ -9,8 +9,10 @@ import type { Connect } from "../agents/mcp/upstream.ts";
 import { hideOwnMemory } from "../cage/process/libc.ts";
 import { GatehouseError, messageOf } from "../wire/errors.ts";
 import { type Connection, connect, urlOf } from "./connect.ts";
+import { repeated } from "./flags.ts";
 import { example } from "./help.ts";
 import { waitSeconds } from "./hook-flags.ts";
+import { DEFAULT_WAIT } from "./hook-run.ts";
 import { type UpstreamFlags, upstreamOf } from "./mcp-upstream.ts";
 import { show } from "./output.ts";
 
@@ -125,10 +127,10 @@ export function define(command: Command): void {
     .option(
       "--header <name=VARIABLE>",
       "send that server a header from a variable (repeatable)",
-      (text: string, earlier: string[] = []) => [...earlier, text],
+      repeated,
     )
     .option("--listen <[host:]port>", "serve agents by HTTP, each with its own key", address)
-    .option("--wait <seconds>", "how long a call waits for approval", waitSeconds, 45)
+    .option("--wait <seconds>", "how long a call waits for approval", waitSeconds, DEFAULT_WAIT)
     .option("--agent <id>", "who acts (default: the agent of an agent key)")
     .option("--url <url>", "the gateway (default: GATEHOUSE_URL, or http://127.0.0.1:3200)")
     .option("--suggest", "print a delegation and rules for the server's tools, and stop")

@@ -73,7 +73,3 @@ export function table(rows: Cell[][]): string[] {
     cell + " ".repeat((widths[column] ?? 0) - Bun.stringWidth(cell));
   return cells.map((row) => row.map(pad).join("  ").trimEnd());
 }
-
-export function plural(count: number, one: string, many = `${one}s`): string {
-  return `${count.toLocaleString("en-US")} ${count === 1 ? one : many}`;
-}

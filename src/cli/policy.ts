@@ -8,11 +8,11 @@ import { compilePolicy } from "../policy/rules.ts";
 import { GatehouseError } from "../wire/errors.ts";
 import { PolicyFile } from "../wire/policy-file.ts";
 import type { Policy } from "../wire/rules.ts";
-import { hasHiddenCharacter, printableJson } from "../wire/text.ts";
+import { hasHiddenCharacter, plural, printableJson } from "../wire/text.ts";
 import { type Connection, connect, remote } from "./connect.ts";
 import { EXIT } from "./exit.ts";
 import { example } from "./help.ts";
-import { type Formatting, type Line, paint, plural, print, show } from "./output.ts";
+import { type Formatting, type Line, paint, print, show } from "./output.ts";
 import { type ReadPolicy, readPolicyFile } from "./policy-file.ts";
 
 const warn = (warning: string): Line => paint("yellow", `warning: ${warning}`);

@@ -3,7 +3,8 @@ import { GatehouseError } from "../wire/errors.ts";
 import { LIMITS } from "../wire/limits.ts";
 import { gitScope, type Repository } from "../wire/repositories.ts";
 import { type Connection, connect, readAll, remote } from "./connect.ts";
-import { whole } from "./flags.ts";
+import { repeated, whole } from "./flags.ts";
+import { example } from "./help.ts";
 import { show, table } from "./output.ts";
 import { readText } from "./read-file.ts";
 
@@ -89,10 +90,10 @@ async function list(options: Connection): Promise<void> {
 export function define(command: Command): void {
   const adding =
     "gatehouse repo add acme/app https://github.com/acme/app.git --credential-stdin < token.txt";
-  command.addHelpText("after", `\nExample:\n  ${adding}`);
+  example(command, adding);
 
   remote(
-    command.command("list", { isDefault: true }).description("list them"),
+    command.command("list", { isDefault: true }).description("list the repositories"),
     "gatehouse repo list --json",
   ).action(list);
 
@@ -105,7 +106,7 @@ export function define(command: Command): void {
     .option(
       "--push-option <option>",
       "allow this push option, or a prefix and *; may be repeated",
-      (option: string, earlier: string[] = []) => [...earlier, option],
+      repeated,
     )
     .option("--hold <seconds>", "how long a push waits for approval (default: 300)", whole)
     .action(add);

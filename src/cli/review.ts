@@ -1,9 +1,10 @@
 /** What `approve` and `deny` share: show the request, confirm, and record the review. */
 import type { Command } from "commander";
+import { plural } from "../wire/text.ts";
 import { describeApproval } from "./approvals.ts";
 import { type Connection, connect, remote } from "./connect.ts";
 import { EXIT } from "./exit.ts";
-import { paint, plural, print, show } from "./output.ts";
+import { paint, print, show } from "./output.ts";
 
 interface Options extends Connection {
   reason?: string;

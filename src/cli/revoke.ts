@@ -1,6 +1,7 @@
 import { Argument, type Command } from "commander";
+import { plural } from "../wire/text.ts";
 import { type Connection, connect, remote } from "./connect.ts";
-import { plural, show } from "./output.ts";
+import { show } from "./output.ts";
 
 interface Options extends Connection {
   reason?: string;

@@ -1,14 +1,14 @@
 import { constants } from "node:os";
 import type { Command } from "commander";
-import { withoutOwnVariables } from "../agents/environment.ts";
+import { hideOwnMemory } from "../cage/process/libc.ts";
 import { obtainPermit, type Pending } from "../client/index.ts";
+import { withoutOwnVariables } from "../protect/secrets.ts";
 import { GatehouseError, messageOf } from "../wire/errors.ts";
-import { printable } from "../wire/text.ts";
+import { plural, printable, printableJson } from "../wire/text.ts";
 import { type ActionFlags, actionOf, withActionFlags } from "./action.ts";
 import { type Connection, connect, remote } from "./connect.ts";
 import { EXIT } from "./exit.ts";
 import { whole } from "./flags.ts";
-import { plural } from "./output.ts";
 
 interface Options extends Connection, ActionFlags {
   wait?: number;
@@ -16,11 +16,15 @@ interface Options extends Connection, ActionFlags {
 
 /** Standard output is the command's own. */
 function tell({ json }: Options, event: object, text: string): void {
-  process.stderr.write(json ? `${JSON.stringify(event)}\n` : `gatehouse: ${printable(text)}\n`);
+  process.stderr.write(
+    json ? `${printableJson(JSON.stringify(event))}\n` : `gatehouse: ${printable(text)}\n`,
+  );
 }
 
 async function execute(command: string[]): Promise<number> {
-  const env = withoutOwnVariables();
+  // The command runs as the same user, and could otherwise read the key out of this process.
+  hideOwnMemory();
+  const env = withoutOwnVariables(process.env);
   const child = Bun.spawn(command, { env, stdio: ["inherit", "inherit", "inherit"] });
   for (const signal of ["SIGTERM", "SIGHUP"] as const) process.on(signal, () => child.kill(signal));
   // A terminal sends Ctrl-C to the command by itself.

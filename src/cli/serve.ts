@@ -7,9 +7,10 @@ import { isLoopbackName } from "../gateway/outbound.ts";
 import { signup } from "../gateway/signup.ts";
 import { createApp } from "../server/app.ts";
 import type { App } from "../server/context.ts";
-import { badSetting, type LogLine, readOptions } from "../server/options.ts";
+import { readOptions } from "../server/options.ts";
+import { unwrapped } from "../store/database.ts";
 import { ApiError } from "../wire/api-error.ts";
-import { GatehouseError, messageOf } from "../wire/errors.ts";
+import { badSetting, GatehouseError, messageOf } from "../wire/errors.ts";
 import { LIMITS } from "../wire/limits.ts";
 import { isoTime } from "../wire/time.ts";
 import { VERSION } from "../wire/version.ts";
@@ -17,23 +18,10 @@ import { example } from "./help.ts";
 import type { Host, Listen, Listener } from "./host.ts";
 import { masterSecret, openDatabase } from "./local-store.ts";
 import { print } from "./output.ts";
+import { log } from "./serve-log.ts";
 import { addStarter, describeAdminKey, describeStarter } from "./starter.ts";
 
 const DRAIN_SECONDS = 10;
-
-let unwritten = "";
-
-/** JSON lines on standard error, apart from the keys that a first start prints. */
-function log(line: LogLine): void {
-  if (!unwritten) setImmediate(flushLog);
-  unwritten += `${JSON.stringify(line)}\n`;
-}
-
-function flushLog(): void {
-  // A reader that has stopped costs lines, not memory.
-  if (process.stderr.writableLength < 1_000_000) process.stderr.write(unwritten);
-  unwritten = "";
-}
 
 function noticesOf({
   GATEWAY_OPERATOR_EMAIL,
@@ -122,7 +110,7 @@ async function serve(flags: { port?: string; host?: string }, host: Host): Promi
     await welcome(gateway, createApp(gateway, { ...options, logRequest: undefined }));
     print([`Gatehouse ${VERSION} is listening on ${server.origin}, with the database ${name}`]);
     await keepDoingChores(gateway, (error) =>
-      log({ time: isoTime(Date.now()), error: messageOf(error) }),
+      log({ time: isoTime(Date.now()), error: messageOf(unwrapped(error)) }),
     );
   } finally {
     const deadline = setTimeout(server.cut, 1000 * DRAIN_SECONDS);

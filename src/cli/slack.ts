@@ -2,9 +2,10 @@ import { Argument, type Command } from "commander";
 import type { Client, Output } from "../client/index.ts";
 import { GatehouseError, messageOf } from "../wire/errors.ts";
 import { SLACK_API, SLACK_SCOPES, type SlackChange } from "../wire/slack.ts";
+import { plural } from "../wire/text.ts";
 import { type Connection, connect, remote } from "./connect.ts";
 import { example } from "./help.ts";
-import { type Line, paint, plural, print, show, table } from "./output.ts";
+import { type Line, paint, print, show, table } from "./output.ts";
 import { readSecrets } from "./slack-secrets.ts";
 
 interface SetupOptions extends Connection {

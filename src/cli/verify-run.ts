@@ -9,7 +9,8 @@ import { linesOf } from "../proof/lines.ts";
 import { GatehouseError } from "../wire/errors.ts";
 import { parseJson } from "../wire/json.ts";
 import { LIMITS } from "../wire/limits.ts";
-import { type Formatting, paint, plural, show, table } from "./output.ts";
+import { plural } from "../wire/text.ts";
+import { type Formatting, paint, show, table } from "./output.ts";
 import { chunksOf, readText } from "./read-file.ts";
 
 export interface RunFlags {

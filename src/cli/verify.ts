@@ -13,10 +13,12 @@ import { whyUnreadable } from "../proof/unreadable.ts";
 import { GatehouseError } from "../wire/errors.ts";
 import { parseJson } from "../wire/json.ts";
 import { LIMITS } from "../wire/limits.ts";
+import { plural } from "../wire/text.ts";
 import { describeEntry, labelOf } from "./describe-entry.ts";
 import { EXIT } from "./exit.ts";
+import { repeated } from "./flags.ts";
 import { example } from "./help.ts";
-import { type Formatting, type Line, paint, plural, show, table } from "./output.ts";
+import { type Formatting, type Line, paint, show, table } from "./output.ts";
 import { chunksOf, readText } from "./read-file.ts";
 import { verifyAny } from "./verify-csv.ts";
 import { type RunFlags, verifyRun } from "./verify-run.ts";
@@ -116,7 +118,7 @@ export function define(command: Command): void {
     .option(
       "--signer <key>",
       "for a run that the library saved: a public key that you trust (repeatable)",
-      (key, earlier: string[] = []) => [...earlier, key],
+      repeated,
     )
     .option("--chain <file>", "with --signer: the chain that the run must be exactly")
     .option("--ledger <file>", "with --signer and --keys: an export that must anchor each record")

@@ -1,4 +1,5 @@
 /** A decision's entry, and how a later step finds it again. */
+import type { Risk } from "../policy/modes.ts";
 import { costToMicros, toDecimal } from "../policy/money.ts";
 import { digest } from "../proof/canonical.ts";
 import type { Envelope } from "../proof/entry.ts";
@@ -35,6 +36,8 @@ export interface DecisionClaims extends ActionClaims {
   effective_verdict: Verdict;
   code: DecisionCode;
   mode: Mode;
+  /** Set if a denial was let through, so that a stricter mode can withdraw it. */
+  risk?: Risk;
   chain: string[];
   human: string | null;
   tenant_id: string;

@@ -60,6 +60,7 @@ export function signDecision(
     effective_verdict,
     code,
     mode,
+    risk: effect.would_have_been_denied ? decision.risk : undefined,
     chain,
     human,
     rules: rules.length > 0 ? rules : undefined,

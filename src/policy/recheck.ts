@@ -10,11 +10,12 @@ import {
   findRestricted,
   isWithdrawal,
 } from "./chain.ts";
-import { applyMode, riskOf } from "./modes.ts";
+import { applyMode, type Risk, riskOf } from "./modes.ts";
 
 export interface Permit {
   verdict: Verdict;
-  reason_code: string | null;
+  /** Recorded only for a denial that was let through. Otherwise the scopes alone give it. */
+  risk?: Risk;
   scopes: string[];
 }
 
@@ -30,7 +31,7 @@ export interface Present {
 
 /** What has since taken the permit away, as a sentence; or null. */
 export function findWithdrawal(permit: Permit, present: Present): string | null {
-  const { verdict, reason_code, scopes } = permit;
+  const { verdict, scopes, risk = riskOf(scopes, []) } = permit;
   const { agent, chain, chains, mode, now } = present;
   if (agent.status === "revoked" || agent.status === "suspended") return `Agent ${agent.status}`;
   const restricted = findRestricted(agent, scopes);
@@ -43,6 +44,5 @@ export function findWithdrawal(permit: Permit, present: Present): string | null 
     const binding = violations.find((violation) => violation.binding);
     if (binding) return binding.text;
   }
-  const risk = riskOf(scopes, reason_code ? [reason_code] : []);
   return applyMode(verdict, mode, risk).enforced ? `The mode is now ${mode}` : null;
 }

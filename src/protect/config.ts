@@ -8,8 +8,8 @@ import { builtinRule } from "./builtin.ts";
 import { patternFault, tidy } from "./paths.ts";
 import { CONFIG_FILE, type ProtectEntry } from "./rules.ts";
 
-export const MAX_CONFIG_BYTES = 256 * 1024;
-export const MAX_PATTERNS = 1000;
+const MAX_CONFIG_BYTES = 256 * 1024;
+const MAX_PATTERNS = 1000;
 
 export interface CageConfig {
   protect: ProtectEntry[];

@@ -3,9 +3,9 @@ import picomatch from "picomatch/posix.js";
 
 export type Matcher = (path: string) => boolean;
 
-export const MAX_PATTERN_LENGTH = 1024;
+const MAX_PATTERN_LENGTH = 1024;
 /** Matching backtracks once for each run of stars, so their number is bounded. */
-export const MAX_WILDCARDS = 8;
+const MAX_WILDCARDS = 8;
 
 /** One spelling for all names that a case-insensitive file system takes for the same file. */
 export function fold(path: string): string {

@@ -1,6 +1,8 @@
 /** What an agent has no need to read. */
 import { fold, isWithin } from "./paths.ts";
 
+type Environment = Record<string, string | undefined>;
+
 const SECRET_NAMES = new Set([".git-credentials", "id_rsa", "id_dsa", "id_ecdsa", "id_ed25519"]);
 
 /** Files and subtrees, relative to the home directory. */
@@ -49,4 +51,18 @@ export function isCredentialVariable(name: string, value: string): boolean {
   // Git refuses to start if one of its numbered settings is missing.
   if (/^GIT_CONFIG_(KEY|VALUE)_\d+$/.test(name)) return false;
   return CREDENTIAL_NAME.test(name) || CREDENTIAL_VALUE.test(value);
+}
+
+/** Whether a variable is one of Gatehouse's settings, or holds one of its keys under another name. */
+export function isOwnVariable(name: string, value = ""): boolean {
+  return (
+    /^(GATEHOUSE_|ATRIB_PRIVATE_KEY$|LIBSQL_AUTH_TOKEN$)/.test(name) ||
+    /aps_live_[\da-f]{64}/.test(value)
+  );
+}
+
+/** The environment for a program that Gatehouse gates, and that must not speak for itself. */
+export function withoutOwnVariables(own: Environment): Environment {
+  const kept = Object.entries(own).filter(([name, value]) => !isOwnVariable(name, value));
+  return Object.fromEntries(kept);
 }

@@ -1,8 +1,9 @@
 /** The gateway as a Hono app, the same on every runtime. */
-import { DrizzleQueryError } from "drizzle-orm";
+
 import { Hono } from "hono";
 import { routePath } from "hono/route";
 import type { Gateway } from "../gateway/gateway.ts";
+import { unwrapped } from "../store/database.ts";
 import { ApiError } from "../wire/api-error.ts";
 import { messageOf } from "../wire/errors.ts";
 import { isoTime } from "../wire/time.ts";
@@ -68,8 +69,7 @@ export function createApp(gateway: Gateway, options: ServerOptions): App {
     refuse(context, isForConsole(context) ? noSuchPage() : noSuchRoute(context.req)),
   );
   app.onError((thrown, context) => {
-    // Drizzle wraps what the store throws, in a message that quotes the query's parameters.
-    const error = thrown instanceof DrizzleQueryError ? thrown.cause : thrown;
+    const error = unwrapped(thrown);
     const cause = error instanceof ApiError ? error.cause : error;
     if (cause) {
       options.logError({

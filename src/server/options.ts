@@ -1,6 +1,6 @@
 /** What the operator configures. Each runtime reads it from its own kind of environment. */
 import { DEFAULT_ALLOWED_HOSTS } from "../gateway/outbound.ts";
-import { GatehouseError } from "../wire/errors.ts";
+import { badSetting } from "../wire/errors.ts";
 import { LIMITS } from "../wire/limits.ts";
 import { readSignIn, type SignInSettings } from "./console/settings.ts";
 
@@ -28,10 +28,6 @@ export interface ServerOptions {
   /** Takes a line for each request. Absent, requests are not logged. */
   logRequest?: (line: LogLine) => void;
   logError: (line: LogLine) => void;
-}
-
-export function badSetting(message: string): GatehouseError {
-  return new GatehouseError("SETTING_INVALID", message);
 }
 
 function readPublicUrl(text: string | undefined): string | undefined {

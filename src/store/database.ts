@@ -1,3 +1,4 @@
+import { DrizzleQueryError } from "drizzle-orm";
 import { ApiError } from "../wire/api-error.ts";
 import { messageOf } from "../wire/errors.ts";
 
@@ -48,4 +49,9 @@ export async function persist<Result>(
       await sleep(Math.random() * Math.min(2 ** tries, 200));
     }
   }
+}
+
+/** Drizzle wraps what the store throws, in a message that quotes the query's parameters. */
+export function unwrapped(thrown: unknown): unknown {
+  return thrown instanceof DrizzleQueryError ? thrown.cause : thrown;
 }

@@ -12,3 +12,7 @@ export class GatehouseError<Code extends string = string> extends Error {
 export function messageOf(error: unknown): string {
   return error instanceof Error ? error.message : String(error);
 }
+
+export function badSetting(message: string): GatehouseError {
+  return new GatehouseError("SETTING_INVALID", message);
+}

@@ -28,3 +28,7 @@ export function splitAtHidden(text: string): string[] {
 export function shellWord(text: string): string {
   return /^[\w/:=.+@-]+$/.test(text) ? text : `'${text.replaceAll("'", "'\\''")}'`;
 }
+
+export function plural(count: number, one: string, many = `${one}s`): string {
+  return `${count.toLocaleString("en-US")} ${count === 1 ? one : many}`;
+}

@@ -10,6 +10,8 @@ import { holds } from "../support/property.ts";
 import { scratch } from "../support/scratch.ts";
 
 const home = scratch();
+mkdirSync(join(home, "dotfiles"));
+symlinkSync("dotfiles", join(home, "gatehouse"));
 
 function project(files) {
   const root = scratch();
@@ -35,7 +37,7 @@ symlinkSync(".mcp.json", join(root, "dangling"));
 
 async function ruleOf(sent, cwd = root) {
   const event = readEvent(JSON.stringify({ hook_event_name: "PreToolUse", cwd, ...sent }));
-  const reason = await guard(event, { home, ownDirectories: [join(home, "gatehouse")] });
+  const reason = await guard(event, { home, ownPaths: [join(home, "gatehouse")] });
   return reason ? /\((\w+)\)\./.exec(reason)[1] : "fine";
 }
 const tool = (tool_name, tool_input, cwd) => ruleOf({ tool_name, tool_input }, cwd);
@@ -48,6 +50,7 @@ test.each([
   ["Read", { file_path: "harmless.txt" }, "secret_file"],
   ["Read", { file_path: "~/.aws/credentials" }, "home_credentials"],
   ["Read", { file_path: "~/gatehouse/secret" }, "gatehouse_home"],
+  ["Read", { file_path: "~/Dotfiles/secret" }, "gatehouse_home"],
   ["Grep", { pattern: ".env", path: "src" }, "fine"],
   ["Grep", { pattern: "KEY", glob: ".env*" }, "secret_file"],
   ["Glob", { pattern: "*", path: "~/.ssh" }, "fine"],
@@ -129,6 +132,7 @@ describe("a shell command", () => {
       "cd .github/workflows && touch new.yml",
       "if true; then X=1 /bin/mv a .circleci/config.yml; fi",
       "git rm .github/workflows/ci.yml",
+      "git -c a=b --no-pager -C .github rm -f workflows/ci.yml",
       "dd if=a of=.gitlab-ci.yml",
       "apply_patch <<'EOF'\n*** Delete File: .github/workflows/ci.yml\nEOF",
     ],

@@ -113,7 +113,7 @@ describe("a call", () => {
     const own = await listeningGateway();
     const tenant = await desk(own, RULES);
     const secrets = { ATRIB_PRIVATE_KEY: "ab".repeat(32), COPY: `Bearer ${tenant.agentKey}` };
-    Object.assign(tenant.env, secrets, { SHOP_TOKEN: "its own" });
+    Object.assign(tenant.env, secrets, { LIBSQL_AUTH_TOKEN: "token", SHOP_TOKEN: "its own" });
     await using mcp = await open("sessions", "stdio", UPSTREAMS.stdio, tenant);
     await until(() => own.paths.includes("whoami"));
     const reported = Promise.withResolvers();
@@ -123,7 +123,7 @@ describe("a call", () => {
     reported.resolve();
     expect(own.paths).toEqual(["whoami", "evaluate", "permits/redeem", "outcomes"]);
     expect(JSON.parse(text).SHOP_TOKEN).toBe("its own");
-    expect(text).not.toMatch(/aps_live_|GATEHOUSE_|ATRIB_/);
+    expect(text).not.toMatch(/aps_live_|GATEHOUSE_|ATRIB_|LIBSQL_AUTH/);
   });
 
   test("that nobody reviews in time says to retry, and a denial gives its reason", async () => {

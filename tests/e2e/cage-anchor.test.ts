@@ -17,6 +17,7 @@ test("a run anchors its report, and its command sees no key", async () => {
   const { code, stdout, stderr, seen, sh } = await cage({
     ...tenant.env,
     ATRIB_PRIVATE_KEY: "ab".repeat(32),
+    ADMIN: tenant.api_key,
   });
   const saved = (name) =>
     readFileSync(join(dirname(JSON.parse(stdout).watch.session_log), name), "utf8");

@@ -153,6 +153,17 @@ describe("in observe mode", () => {
   });
 });
 
+test("redeem judges risk as evaluate did: by a budget's words, and not by a rule's", async () => {
+  const { evaluate, admin } = await ruled([deny({ id: "high-cost", shadow: true })], "observe");
+  const [cheap, costly] = [READ, { ...READ, estimated_cost: 1e6 }];
+  const overBudget = await evaluate(costly);
+  await admin.setMode({ mode: "approval" });
+  const { evaluation_id } = await evaluate(cheap);
+  expect((await admin.redeem({ ...cheap, evaluation_id })).redeemed).toBe(true);
+  const late = admin.redeem({ ...costly, evaluation_id: overBudget.evaluation_id });
+  await expect(late).rejects.toThrow("The mode is now approval");
+});
+
 describe("a rule's cost", () => {
   const pricing = allow({ agent: "a", cost: "args.cents / 100" });
 

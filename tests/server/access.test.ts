@@ -116,6 +116,8 @@ describe("signup without the operator token", () => {
 
   test("is refused on a server that others can reach", async () => {
     expect(await statusOf({}, { isLoopback: false })).toBe(401);
+    const behindProxy = { environment: { GATEHOUSE_ADDRESS_HEADER: "X-Client-Address" } };
+    expect(await statusOf({}, behindProxy)).toBe(401);
     expect(
       await statusOf({}, { environment: { GATEHOUSE_PUBLIC_URL: "https://gate.example.com" } }),
     ).toBe(401);

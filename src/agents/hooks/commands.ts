@@ -37,6 +37,18 @@ const inPlace: Writes = (operands, args, cwd) =>
 
 const afterFirst: Writes = (operands) => operands.slice(1);
 
+/** Git's own flags come before its verb, and `-C` changes the directory. */
+const git: Writes = (_, args, start) => {
+  let [at, cwd] = [0, start];
+  for (; args[at]?.startsWith("-"); at++) {
+    if (args[at] === "-C") cwd = from(cwd, args[++at] ?? "");
+    else if (args[at] === "-c") at++;
+  }
+  const [verb, ...operands] = args.slice(at).filter((arg) => !arg.startsWith("-"));
+  const paths = verb === "mv" ? moved(operands, args, cwd) : verb === "rm" ? operands : [];
+  return paths.map((path) => from(cwd, path));
+};
+
 const WRITERS = new Map<string, Writes>(
   Object.entries({
     rm: all,
@@ -57,8 +69,7 @@ const WRITERS = new Map<string, Writes>(
     perl: inPlace,
     dd: (operands) =>
       operands.filter((word) => word.startsWith("of=")).map((word) => word.slice(3)),
-    git: ([verb, ...operands], args, cwd) =>
-      verb === "mv" ? moved(operands, args, cwd) : verb === "rm" ? operands : [],
+    git,
   } satisfies Record<string, Writes>),
 );
 

@@ -2,7 +2,7 @@
 import { existsSync } from "node:fs";
 import { dirname, join, relative, resolve } from "node:path";
 import { builtinRule } from "../../protect/builtin.ts";
-import { isWithin } from "../../protect/paths.ts";
+import { fold, isWithin } from "../../protect/paths.ts";
 import { type Classifier, CONFIG_FILE, classifier } from "../../protect/rules.ts";
 import { secretRule } from "../../protect/secrets.ts";
 import { LIMITS } from "../../wire/limits.ts";
@@ -12,8 +12,8 @@ import { touchesOf } from "./touches.ts";
 
 export interface Surroundings {
   home: string;
-  /** Gatehouse's own directories, which may hold a gateway's master secret. */
-  ownDirectories: string[];
+  /** Gatehouse's own directories and database, which may hold a gateway's master secret. */
+  ownPaths: string[];
 }
 
 /** No system opens a longer path, so a longer word names no file. */
@@ -53,7 +53,7 @@ function denial({ isWrite }: Touch, path: string, rule: string): string {
 /** Why the call may not run, or undefined. @throws if a `.cage.yaml` that applies is invalid. */
 export async function guard(
   event: HookEvent,
-  { home, ownDirectories }: Surroundings,
+  { home, ownPaths }: Surroundings,
 ): Promise<string | undefined> {
   const known = new Map<string, Classifier>();
   const deadline = Date.now() + 1000 * LIMITS.hookGuardSeconds;
@@ -78,9 +78,10 @@ export async function guard(
   }
 
   const homes = [...new Set([home, physical(home)])];
+  const own = ownPaths.flatMap((path) => [path, physical(path)]).map(fold);
   const secrecy = (path: string): string | undefined =>
     homes.map((base) => secretRule(path, base)).find(Boolean) ??
-    (ownDirectories.some((own) => isWithin(path, own)) ? "gatehouse_home" : undefined);
+    (own.some((one) => isWithin(fold(path), one)) ? "gatehouse_home" : undefined);
 
   for (const touch of touchesOf(event, { home, checkTime })) {
     checkTime();

@@ -1,5 +1,7 @@
 /** The files that a tool call would read or change, by what its input says. */
+
 import { isObject } from "../../wire/json.ts";
+import { shellWord } from "../../wire/text.ts";
 import { expand, shellTouches } from "./commands.ts";
 import { from, patched, type Reading, type Touch } from "./files.ts";
 import type { HookEvent } from "./hosts.ts";
@@ -29,9 +31,7 @@ function textsIn(value: unknown): string[] {
 /** A command given as its words, as the line that a shell would split into them. */
 function lineOf(command: unknown): string {
   if (typeof command === "string") return command;
-  return textsIn(command)
-    .map((word) => `'${word.replaceAll("'", "'\\''")}'`)
-    .join(" ");
+  return textsIn(command).map(shellWord).join(" ");
 }
 
 export function touchesOf({ tool, input, cwd: start }: HookEvent, reading: Reading): Touch[] {

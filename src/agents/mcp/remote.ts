@@ -82,7 +82,10 @@ export function remoteServer(url: URL, credentials: Record<string, string>): Con
       };
       // Without `timeout`, Bun would give up on a stream that is quiet for five minutes.
       const init = { method, headers, body, signal, redirect: "manual", timeout: false } as const;
-      return fetch(url, init);
+      return fetch(url, init).catch(({ code = "no answer" }) => {
+        // The runtime's own message may quote the URL, whose path or query can hold a secret.
+        throw new Error(`it could not be reached (${code}). Check --upstream`);
+      });
     }
 
     function resume({ lastEventId }: Position, signal: AbortSignal): Promise<Response> {

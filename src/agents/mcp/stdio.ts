@@ -1,7 +1,8 @@
 /** The proxy as a child of its client. */
 import { GatehouseError } from "../../wire/errors.ts";
 import type { Calls } from "./calls.ts";
-import { linesOf, type Message, readMessage } from "./messages.ts";
+import { linesOf } from "./lines.ts";
+import { type Message, readMessage } from "./messages.ts";
 import { openRelay } from "./relay.ts";
 import type { Connect } from "./upstream.ts";
 

@@ -1,9 +1,10 @@
 /** The server behind the proxy, and the kind that is a child process. */
 
+import { withoutOwnVariables } from "../../protect/secrets.ts";
 import { GatehouseError, messageOf } from "../../wire/errors.ts";
 import { warn } from "../door.ts";
-import { withoutOwnVariables } from "../environment.ts";
-import { type Id, linesOf, type Message, readMessage } from "./messages.ts";
+import { linesOf } from "./lines.ts";
+import { type Id, type Message, readMessage } from "./messages.ts";
 
 export interface Upstream {
   /** Never throws: a request that cannot be delivered is answered with an error. */
@@ -28,7 +29,7 @@ export function childProcess(words: string[]): Connect {
     const message = `Could not find the program "${program}". Put it on the PATH, or give its path.`;
     throw new GatehouseError("UPSTREAM_MISSING", message);
   }
-  const env = withoutOwnVariables();
+  const env = withoutOwnVariables(process.env);
   return ({ onMessage, onEnd }) => {
     const child = Bun.spawn(words, { env, stdin: "pipe", stdout: "pipe", stderr: "inherit" });
 

@@ -1,5 +1,5 @@
 /** The environment that the command gets. */
-import { isCredentialVariable } from "../../protect/secrets.ts";
+import { isCredentialVariable, isOwnVariable } from "../../protect/secrets.ts";
 import type { Environment } from "../git/run.ts";
 
 export const SESSION_VARIABLE = "GATEHOUSE_CAGE_SESSION";
@@ -8,14 +8,17 @@ export const RUN_VARIABLE = "GATEHOUSE_CAGE_RUN";
 
 /** Any other `GATEHOUSE_*` variable may be a secret, today or in a later version. */
 const PUBLIC = new Set(["GATEHOUSE_URL", "GATEHOUSE_PUBLIC_URL", "GATEHOUSE_HOME"]);
-const OWN = /^(GATEHOUSE_|ATRIB_PRIVATE_KEY$|LIBSQL_AUTH_TOKEN$)/;
 
 /** For every process that starts during a run: the command can read a sibling's environment too. */
 export function withoutOwnSecrets(own: Environment): Environment {
-  const kept = Object.entries(own).filter(([name]) => !OWN.test(name) || PUBLIC.has(name));
+  const agentKey = own.GATEHOUSE_AGENT_KEY;
+  const kept = Object.entries(own).filter(
+    ([name, value = ""]) =>
+      PUBLIC.has(name) || !isOwnVariable(name, agentKey ? value.replaceAll(agentKey, "") : value),
+  );
   return {
     ...Object.fromEntries(kept),
-    ...(own.GATEHOUSE_AGENT_KEY && { GATEHOUSE_API_KEY: own.GATEHOUSE_AGENT_KEY }),
+    ...(agentKey && { GATEHOUSE_API_KEY: agentKey }),
   };
 }
 
@@ -27,7 +30,7 @@ export function commandEnvironment(
   const kept = Object.entries(withoutOwnSecrets(own)).filter(
     ([name, value = ""]) =>
       !hideSecrets ||
-      OWN.test(name) ||
+      isOwnVariable(name) ||
       passEnv.includes(name) ||
       !isCredentialVariable(name, value),
   );

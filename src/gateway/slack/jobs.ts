@@ -1,5 +1,5 @@
 /** Runs one job of the outbox, and decides what a failure means for it. */
-import { DrizzleQueryError } from "drizzle-orm";
+import { unwrapped } from "../../store/database.ts";
 import type { JobRow } from "../../store/schema.ts";
 import { ApiError } from "../../wire/api-error.ts";
 import { messageOf } from "../../wire/errors.ts";
@@ -36,7 +36,7 @@ export async function runJob(
   try {
     return await JOBS[job.kind](gateway, job);
   } catch (thrown) {
-    const error = thrown instanceof DrizzleQueryError ? thrown.cause : thrown;
+    const error = unwrapped(thrown);
     const [now, wait] = [gateway.store.clock(), waitAfter(error, job)];
     const fate = wait === null ? "is given up" : `will be tried again in ${wait / 1000} s`;
     const what = `The Slack job ${job.id} of tenant ${job.tenant_id}`;

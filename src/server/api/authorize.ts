@@ -28,7 +28,7 @@ export function isSameSecret(a: string, b: string): boolean {
 
 /** A web page sends `Origin`, a rebound name a foreign `Host`, and a proxy a forwarding header. */
 function isFromThisMachine({ headers }: Request, options: ServerOptions): boolean {
-  if (!options.isLoopback || options.publicUrl) return false;
+  if (!options.isLoopback || options.publicUrl || options.addressHeader) return false;
   if (!LOOPBACK_HOST.test(headers.get("host") ?? "")) return false;
   return ![...headers.keys()].some((name) => FROM_ELSEWHERE.test(name));
 }

@@ -1,6 +1,7 @@
 /** Every way of saying no, in a form that either git or a program can be shown. */
-import { DrizzleQueryError } from "drizzle-orm";
+
 import { GitError, type GitErrorCode } from "../../git/index.ts";
+import { unwrapped } from "../../store/database.ts";
 import { ApiError } from "../../wire/api-error.ts";
 import { printable } from "../../wire/text.ts";
 
@@ -42,7 +43,7 @@ const STATUS: Record<GitErrorCode, number> = {
 
 /** `log` is given what only the operator may read. */
 export function groundsOf(thrown: unknown, log: (cause: unknown) => void): Grounds {
-  const error = thrown instanceof DrizzleQueryError ? thrown.cause : thrown;
+  const error = unwrapped(thrown);
   if (error instanceof Refusal) return error.grounds;
   if (error instanceof GitError) {
     return { code: error.code, status: STATUS[error.code], lines: [error.message] };

@@ -5,8 +5,9 @@ import * as v from "valibot";
 import type { Activity } from "../../gateway/activity.ts";
 import { HOUR, type Hours, type Outcome } from "../../gateway/tallies.ts";
 import { oneOf } from "../../wire/fields.ts";
+import { plural } from "../../wire/text.ts";
 import { isoTime } from "../../wire/time.ts";
-import { number, plural } from "./format.ts";
+import { number } from "./format.ts";
 import { Card, Notice } from "./parts.tsx";
 
 export const PERIODS = {

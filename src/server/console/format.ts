@@ -1,13 +1,10 @@
 /** Numbers, times and spans, as the pages write them. */
+import { plural } from "../../wire/text.ts";
 import { rowTime } from "../../wire/time.ts";
 
 /** Amounts are exact to a millionth, and none is rounded. */
 export function number(value: number): string {
   return value.toLocaleString("en-US", { maximumFractionDigits: 6 });
-}
-
-export function plural(count: number, one: string, many = `${one}s`): string {
-  return `${number(count)} ${count === 1 ? one : many}`;
 }
 
 export function utc(time: string | number): string {

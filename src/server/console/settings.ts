@@ -1,6 +1,6 @@
 /** How the operator lets people sign in. Without any of it, only one-time links do. */
 import { isLoopbackName } from "../../gateway/outbound.ts";
-import { GatehouseError } from "../../wire/errors.ts";
+import { badSetting } from "../../wire/errors.ts";
 import { LIMITS } from "../../wire/limits.ts";
 
 export interface Provider {
@@ -20,22 +20,18 @@ export interface SignInSettings {
 
 type Read = (name: string) => string | undefined;
 
-function bad(message: string): GatehouseError {
-  return new GatehouseError("SETTING_INVALID", message);
-}
-
 function readProvider(read: Read): Provider | undefined {
   const [issuer, clientId] = [read("OIDC_ISSUER"), read("OIDC_CLIENT_ID")];
   const clientSecret = read("OIDC_CLIENT_SECRET");
   if (!issuer && !clientId && !clientSecret) return undefined;
   if (!issuer || !clientId) {
-    throw bad("Sign-in needs both GATEHOUSE_OIDC_ISSUER and GATEHOUSE_OIDC_CLIENT_ID");
+    throw badSetting("Sign-in needs both GATEHOUSE_OIDC_ISSUER and GATEHOUSE_OIDC_CLIENT_ID");
   }
   const url = URL.parse(issuer);
   const isSafe =
     url?.protocol === "https:" || (url?.protocol === "http:" && isLoopbackName(url.hostname));
   if (!isSafe || /[?#]|\/\.well-known\//.test(issuer)) {
-    throw bad(
+    throw badSetting(
       "GATEHOUSE_OIDC_ISSUER must be the provider's https URL without /.well-known, such as https://accounts.google.com",
     );
   }
@@ -46,14 +42,16 @@ function readDomains(text = ""): string[] {
   const domains = (text.toLowerCase().match(/[^\s,]+/g) ?? []).map((it) => it.replace(/^@/, ""));
   const isDomain = (domain: string): boolean => /^[a-z\d-]+(\.[a-z\d-]+)+$/.test(domain);
   if (!text || (domains.length > 0 && domains.every(isDomain))) return domains;
-  throw bad("GATEHOUSE_EMAIL_DOMAINS must list whole domains, such as example.com,example.org");
+  throw badSetting(
+    "GATEHOUSE_EMAIL_DOMAINS must list whole domains, such as example.com,example.org",
+  );
 }
 
 export function readSignIn(environment: Record<string, string | undefined>): SignInSettings {
   const read: Read = (name) => environment[`GATEHOUSE_${name}`]?.trim() || undefined;
   const proxySecret = read("PROXY_SECRET");
   if (proxySecret && proxySecret.length < LIMITS.secretLength) {
-    throw bad(
+    throw badSetting(
       `GATEHOUSE_PROXY_SECRET must be at least ${LIMITS.secretLength} characters. Make one with: openssl rand -hex 32`,
     );
   }

@@ -1,0 +1,60 @@
+/** docs/reference.md is made from the code. `PIN=1 npm test -- reference` writes it again. */
+import { expect, test } from "bun:test";
+import { readFileSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { COMMANDS } from "../src/cli/commands.ts";
+import { createProgram } from "../src/cli/main.ts";
+import { ACCESS } from "../src/wire/access.ts";
+import { ROLES } from "../src/wire/fields.ts";
+import { ROUTES } from "../src/wire/routes.ts";
+
+const FILE = join(import.meta.dir, "../docs/reference.md");
+
+const code = (text: string) => `\`${text}\``;
+const row = (cells: string[]) => `| ${cells.map((it) => it.replaceAll("|", "\\|")).join(" | ")} |`;
+
+function placeholder(argument) {
+  const word = `${argument.name().toUpperCase()}${argument.variadic ? "..." : ""}`;
+  return argument.required ? word : `[${word}]`;
+}
+
+function* commandRows(parent, path = "") {
+  const help = parent.createHelp();
+  for (const command of help.visibleCommands(parent).filter((it) => it.name() !== "help")) {
+    const name = `${path}${command.name()}`;
+    const usage = [name, ...command.registeredArguments.map(placeholder)];
+    const flags = command.options.filter(({ hidden }) => !hidden).map(({ long }) => code(long));
+    yield row([code(usage.join(" ")), command.description(), flags.join(" ")]);
+    yield* commandRows(command, `${name} `);
+  }
+}
+
+function routeRow([name, { at, summary }]) {
+  const callers = ACCESS[name] === ROLES ? "any key" : [ACCESS[name]].flat().join(", ");
+  return row([code(at), code(name), summary, callers]);
+}
+
+test("the reference lists today's commands, flags and routes", async () => {
+  const page = `# Commands and routes
+
+## Commands
+
+\`gatehouse COMMAND --help\` explains each flag, with an example.
+
+| Command | Does | Flags |
+|---|---|---|
+${[...commandRows(await createProgram(Object.keys(COMMANDS), {}))].join("\n")}
+
+## Routes
+
+\`GET /openapi.json\` gives the fields of each, and [the API](api.md) what they share. \`operator\` is
+the operator token, \`local\` is that or [a request from the same machine](gateway.md#tenants), and
+the other callers are [roles](gateway.md#keys-and-roles).
+
+| Route | Client method | Does | Callers |
+|---|---|---|---|
+${Object.entries(ROUTES).map(routeRow).join("\n")}
+`;
+  if (process.env.PIN) writeFileSync(FILE, page);
+  expect(readFileSync(FILE, "utf8")).toBe(page);
+});
