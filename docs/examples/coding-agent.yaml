@@ -86,7 +86,7 @@ rules:
 tests:
   - name: reading is free
     action: tool:Read
-    args: { file_path: /work/app/src/index.ts }
+    args: { file_path: /srv/app/src/index.ts }
     expect: allow
   - name: so is running the tests
     action: tool:Bash

@@ -50,8 +50,8 @@ function adapt(client: Client): Database {
 }
 
 /**
- * After one busy error, a local client can report writes that it never commits
- * (libsql-client-ts issue 352). So batches take turns, and a client that failed is not used again.
+ * After one busy error, a local client can report writes that it never commits.
+ * So batches take turns, and a client that failed is not used again.
  * `connect` must give a client with a single connection, or the pragmas would reach only one.
  */
 export function libsqlFile(connect: () => Client): Database {
