@@ -70,7 +70,7 @@ function prepare(base: URL, route: Route, input: object): [URL, RequestInit] {
     delete fields[name];
     return encodeURIComponent(value);
   });
-  const url = new URL(base.pathname.replace(/\/$/, "") + path, base);
+  const url = new URL(base.origin + base.pathname.replace(/\/+$/, "") + path);
   if (method !== "GET") return [url, { method, body: JSON.stringify(fields, refuseNonFinite) }];
   for (const [name, value] of Object.entries(fields)) {
     if (value !== undefined && value !== null) url.searchParams.set(name, String(value));
@@ -87,7 +87,9 @@ function refuseNonFinite(name: string, value: unknown): unknown {
 async function readAnswer(response: Response, route: Route, origin: string): Promise<unknown> {
   if (response.ok && typeof route.output === "string") return response.body;
   const body = parseJson(await response.text());
-  if (response.ok && isObject(body)) return body;
+  // Callers run the action once redeem returns, so not just any server's 200 will do.
+  const isAnswer = isObject(body) && (route !== ROUTES.redeem || body.redeemed === true);
+  if (response.ok && isAnswer) return body;
   const { error, code, ...details } = isObject(body) ? body : ({} as Record<string, unknown>);
   if (typeof error === "string" && typeof code === "string") {
     throw new GatewayError(code, error, response.status, details);

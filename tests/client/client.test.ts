@@ -40,3 +40,19 @@ test("a gateway that is busy or restarts does not end a wait for people", async 
   });
   expect([obtained.refusal, faults]).toEqual([null, []]);
 });
+
+test("a permit is not redeemed by some other server's 200", async () => {
+  const client = createClient({ url: "http://127.0.0.1", fetch: async () => Response.json({}) });
+  const { code } = await refusal(client.redeem({ ...READ, evaluation_id: "junk" }));
+  expect(code).toBe("NOT_A_GATEWAY");
+});
+
+test.each([
+  ["//", ""],
+  ["/gate/", "/gate"],
+  ["//gate", "//gate"],
+])("under the path %s, the key goes to the gateway's own host", async (path, prefix) => {
+  const fetch = async ({ href }) => Response.json({ href });
+  const { href } = await createClient({ url: `http://127.0.0.1${path}`, fetch }).whoami();
+  expect(href).toBe(`http://127.0.0.1${prefix}/api/v1/whoami`);
+});
