@@ -1,14 +1,19 @@
 /** A unified diff for a reviewer to read. Whatever it leaves out, it says so. */
 import { Buffer, isUtf8 } from "node:buffer";
 import { structuredPatch } from "diff";
-import { printable } from "../wire/text.ts";
+import { hasHiddenCharacter, printable } from "../wire/text.ts";
 import type { Change } from "./changes.ts";
 import { toUnknown } from "./errors.ts";
 import { type Entry, SUBMODULE } from "./objects.ts";
 import type { Repository } from "./repository.ts";
 
 /** `text` is printable but for its tabs and newlines. `complete` is false if a change is unshown. */
-export type Diff = { text: string; complete: boolean };
+export type Diff = {
+  text: string;
+  complete: boolean;
+  /** Set if a hidden character was spelled out, which `text` cannot tell from an escape. */
+  hasHidden?: true;
+};
 
 /** As multiples of `diffBytes`. One file gets only a share, so that it cannot crowd out the rest. */
 const SHARES = { readInAll: 16, readOfOneFile: 6, shownOfOneFile: 1 / 4 };
@@ -44,7 +49,7 @@ export async function renderDiff(repository: Repository, changes: Change[]): Pro
   let room = diffBytes;
   const cut = (index: number): Diff => {
     const rest = `the rest of the diff, in ${changes.length - index} of ${changes.length} files`;
-    return { text: `${diff.text}${NOT_SHOWN} ${rest}.\n`, complete: false };
+    return { ...diff, text: `${diff.text}${NOT_SHOWN} ${rest}.\n`, complete: false };
   };
   for (const [index, change] of shown.entries()) {
     for (const line of [...headerOf(change), ...bodyOf(change)]) {
@@ -52,6 +57,8 @@ export async function renderDiff(repository: Repository, changes: Change[]): Pro
       room -= Buffer.byteLength(text);
       if (room < 0) return cut(index);
       if (line.startsWith(NOT_SHOWN)) diff.complete = false;
+      // A line may end as on Windows.
+      if (hasHiddenCharacter(line.replace(/\t|\r$/g, ""))) diff.hasHidden = true;
       diff.text += text;
     }
     await repository.budget.breathe(diffBytes);

@@ -12,7 +12,7 @@ export type GitErrorCode =
   | "MISSING_OBJECT"
   | "UPSTREAM_FAILED";
 
-/** Its message is one printable line that quotes nothing from upstream, so anyone may see it. */
+/** Its message is one printable line. Only an `UpstreamRefusal` quotes upstream. */
 export class GitError extends GatehouseError<GitErrorCode> {
   override readonly name: string = "GitError";
 }

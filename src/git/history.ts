@@ -53,6 +53,29 @@ export async function wholeRange(
   return walk(repository, tip, (id) => id !== base && isHeld(id) && !had?.inside.has(id));
 }
 
+/** `git merge-base --all`: the commits of the edge that are not ancestors of another of them. */
+export async function mergeBases(
+  repository: Repository,
+  { edge }: Range,
+  base: string | null,
+): Promise<string[]> {
+  if (base !== null && edge.has(base)) return [base];
+  if (edge.size < 2) return [...edge];
+  await repository.load([...edge], "tree:0");
+  // Times can lie, so they only guess which commit will leave the least to fetch.
+  const timeOf = (id: string) => repository.commit(id).committedAt;
+  const [newest = "", ...rest] = [...edge].sort((a, b) => timeOf(b) - timeOf(a));
+  const apart = await repository.fetch({
+    want: rest,
+    have: [newest],
+    history: true,
+    filter: "tree:0",
+  });
+  const commits = [...apart].filter((id) => repository.get(id).type === "commit");
+  const older = new Set(commits.flatMap((id) => repository.commit(id).parents));
+  return [newest, ...rest.filter((id) => apart.has(id))].filter((id) => !older.has(id));
+}
+
 export function checkSize({ budget }: Repository, range: Range): Range {
   if (range.inside.size > budget.limits.commits) throw overLimit(budget.limits, "commits");
   return range;

@@ -2,7 +2,7 @@
 import { type Change, changesOf } from "./changes.ts";
 import { type Diff, renderDiff } from "./diff.ts";
 import { GitError, isUnknown, toUnknown, type Unknown } from "./errors.ts";
-import { checkSize, pushedRange, type Range, wholeRange } from "./history.ts";
+import { checkSize, mergeBases, pushedRange, type Range, wholeRange } from "./history.ts";
 import { Budget, type GitLimits, overLimit } from "./limits.ts";
 import { type Commit, expectType, linksOf } from "./objects.ts";
 import type { Command, Push } from "./push.ts";
@@ -125,9 +125,11 @@ async function inspectRef(
     const range = await wholeRange(repository, base, tip);
     notice(range);
     const commits = [...checkSize(repository, range).inside].map((id) => repository.commit(id));
-    const found = await pathsOf(repository, range, tip, old === null ? null : base).catch(
-      toUnknown,
-    );
+    const from =
+      old === null ? mergeBases(repository, range, base) : Promise.resolve([base as string]);
+    const found = await from
+      .then((bases) => pathsOf(repository, range, tip, bases))
+      .catch(toUnknown);
     return { operation, commits, ...(isUnknown(found) ? { paths: found, net: found } : found) };
   } catch (error) {
     const unknown = toUnknown(error);
@@ -135,9 +137,9 @@ async function inspectRef(
   }
 }
 
-async function pathsOf(repository: Repository, range: Range, tip: string, old: string | null) {
+async function pathsOf(repository: Repository, range: Range, tip: string, bases: string[]) {
   const { limits } = repository.budget;
-  const compared = [...range.inside, ...range.edge, ...(old === null ? [] : [old])];
+  const compared = [...range.inside, ...range.edge, ...bases];
   await repository.loadTrees(compared, tip);
   const touched = new Set<string>();
   for (const id of range.inside) {
@@ -145,15 +147,14 @@ async function pathsOf(repository: Repository, range: Range, tip: string, old: s
     for (const { path } of changes) touched.add(path);
     if (touched.size > limits.paths) throw overLimit(limits, "paths");
   }
-  const from = old === null ? forkPoint(repository, range) : [old];
-  const net = await changesOf(repository, tip, from);
+  // Against each base alone: a file that is as one of them had it may undo another's change.
+  const changed = new Map<string, Change>();
+  for (const parents of bases.length > 0 ? bases.map((id) => [id]) : [[]]) {
+    for (const change of await changesOf(repository, tip, parents))
+      changed.set(change.path, change);
+  }
+  const net = [...changed.values()];
   const undone = net.map(({ path }) => path).filter((path) => !touched.has(path));
   for (const path of [...touched, ...undone]) repository.budget.spend("pathBytes", path.length);
   return { paths: { touched: [...touched].sort(), undone: undone.sort() }, net };
-}
-
-/** The newest commit that a new ref shares with the default branch, if there is one. */
-function forkPoint(repository: Repository, { edge }: Range): string[] {
-  const timeOf = (id: string) => repository.commit(id).committedAt;
-  return [...edge].sort((a, b) => timeOf(b) - timeOf(a)).slice(0, 1);
 }

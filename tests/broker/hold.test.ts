@@ -254,3 +254,14 @@ test("a gateway that is stopping ends its holds, and says how to come back", asy
   expect((await push.done()).stderr).toContain(`git push origin ${desk.next}:${MAIN}`);
   expect(await desk.statusOf(push.id)).toBe("pending");
 });
+
+test.each([
+  ["a\u202eb\n", true],
+  ["a\\u{202e}\tb\r\n", false],
+])("findings say whether %j hides a character", async (content, isHidden) => {
+  const desk = await ahead({ ...UNHELD, rules: [READ, REVIEW] });
+  await desk.commit("text", { "a.js": content });
+  const { stderr } = await desk.push("main");
+  const { findings } = await desk.reviewer.getApproval({ id: approvalIn(stderr) });
+  expect(findings.summary[0].includes("invisible")).toBe(isHidden);
+});

@@ -34,10 +34,12 @@ const scenario = fc.record({
   /** Whether the client knows that upstream has each. */
   known: fc.array(fc.boolean(), { minLength: 3, maxLength: 3 }),
   tips: fc.tuple(pick, pick, pick),
+  /** After so many commits the clock starts again. */
+  period: fc.constantFrom(1, 3, 100),
   flags: fc.subarray(["--thin", "--delta-base-offset"]),
 });
 
-function importScript(nodes, format) {
+function importScript(nodes, format, period) {
   const filler = Array.from({ length: 40 }, (_, line) => `line ${line}\n`).join("");
   const change = ({ path, mode, content }) => {
     if (mode === "delete") return `D ${path}`;
@@ -47,7 +49,7 @@ function importScript(nodes, format) {
   };
   return nodes.flatMap(({ parents, edits }, index) => [
     `commit refs/heads/n${index}\nmark :${index + 1}`,
-    `committer C <c@example.com> ${1_700_000_000 + index} +0000\ndata <<END\nn${index}\nEND`,
+    `committer C <c@example.com> ${1_700_000_000 + (index % period)} +0000\ndata <<END\nn${index}\nEND`,
     ...[...new Set(parents.map((back) => index - back).filter((mark) => mark > 0))].map(
       (mark, position) => `${position === 0 ? "from" : "merge"} :${mark}`,
     ),
@@ -55,7 +57,7 @@ function importScript(nodes, format) {
   ]);
 }
 
-async function gitsView(work, base, tip) {
+async function gitsView(work, base, tip, isNew) {
   const commits = (await git(work, "rev-list", `${base}..${tip}`)).split("\n").filter(Boolean);
   const flags = ["diff-tree", "-r", "-z", "--name-only", "--no-renames", "--no-commit-id"];
   const names = async (args, input) => {
@@ -63,17 +65,19 @@ async function gitsView(work, base, tip) {
     return [...new Set(stdout.split("\0").filter(Boolean))].sort();
   };
   const touched = await names(["--stdin", "-c", "--root"], commits.map((id) => `${id}\n`).join(""));
-  const undone = (await names([base, tip])).filter((path) => !touched.includes(path));
+  const forks = (await tryGit(work, ["merge-base", "--all", base, tip])).stdout.match(/\w+/g) ?? [];
+  const differing = await Promise.all((isNew ? forks : [base]).map((from) => names([from, tip])));
+  const undone = [...new Set(differing.flat())].sort().filter((path) => !touched.includes(path));
   const { code } = await tryGit(work, ["merge-base", "--is-ancestor", base, tip]);
   return { commits: commits.sort(), touched, undone, operation: code === 0 ? "update" : "force" };
 }
 
 test("each ref's operation, commits and paths agree with git", async () => {
   const operations = new Set();
-  const agrees = async ({ nodes, format, filter, held, known, tips, flags }) => {
+  const agrees = async ({ nodes, format, filter, held, known, tips, flags, period }) => {
     const work = scratch();
     await git(work, "init", "--bare", "--template=", `--object-format=${format}`);
-    await tryGit(work, ["fast-import"], `${importScript(nodes, format).join("\n")}\n`);
+    await tryGit(work, ["fast-import"], `${importScript(nodes, format, period).join("\n")}\n`);
     const ids = (await git(work, "rev-parse", ...nodes.map((_, at) => `n${at}`))).split("\n");
     const branches = held.map((number) => ids[number % ids.length]);
     const remote = await upstream.create(undefined, { format, filter });
@@ -91,11 +95,11 @@ test("each ref's operation, commits and paths agree with git", async () => {
     const { refs } = await inspectPush(push, uploadPackAt(remote.url), SERVER_LIMITS);
 
     for (const ref of refs) {
-      const expected = await gitsView(work, ref.old ?? branches[0], ref.new);
+      const expected = await gitsView(work, ref.old ?? branches[0], ref.new, !ref.old);
       expect(ref.operation).toBe(ref.old ? expected.operation : "create");
       expect(ref.commits.map(({ id }) => id).sort()).toEqual(expected.commits);
       expect(ref.paths.touched).toEqual(expected.touched);
-      if (ref.old) expect(ref.paths.undone).toEqual(expected.undone);
+      expect(ref.paths.undone).toEqual(expected.undone);
       operations.add(ref.operation);
     }
   };

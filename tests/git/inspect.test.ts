@@ -2,12 +2,13 @@
 import { afterAll, expect, setDefaultTimeout, test } from "bun:test";
 import { inspectPush, SERVER_LIMITS } from "../../src/git/index.ts";
 import { section, streamOf } from "../../src/git/pkt-line.ts";
-import { git, startGitUpstream } from "../support/git-upstream.ts";
+import { git, startGitUpstream, tryGit } from "../support/git-upstream.ts";
 import {
   commit,
   entry,
   limitsWith,
   object,
+  PEOPLE,
   pack,
   packOf,
   project,
@@ -156,4 +157,35 @@ test("a tree that only an older commit holds is fetched when it is met", async (
   const moved = tree(["40000", "old", await git(work, "rev-parse", `${first}^{tree}`)]);
   const { refs } = await crafted([rootCommit(moved.id), moved]);
   expect(refs[0].paths.touched).toEqual(["old/a.txt"]);
+});
+
+test("a new branch cannot undo a change by merging an older commit, whatever the clocks said", async () => {
+  const { work, remote, direct } = await project(upstream);
+  async function atOneTime(source: string, ...parents: string[]) {
+    const lines = [`tree ${await git(work, "rev-parse", `${source}^{tree}`)}`];
+    const text = `${[...lines, ...parents.map((id) => `parent ${id}`)].join("\n")}\n${PEOPLE}\nsubject\n`;
+    return (
+      await tryGit(work, ["hash-object", "-w", "-t", "commit", "--stdin"], text)
+    ).stdout.trim();
+  }
+  const unsafe = await atOneTime(await commit(work, "unsafe", { "ci.yml": "unsafe\n" }));
+  const fixed = await atOneTime(await commit(work, "fixed", { "ci.yml": "fixed\n" }), unsafe);
+  for (const main of [fixed, await atOneTime(fixed, fixed)]) {
+    await direct(`${main}:${MAIN}`);
+    for (const parents of [
+      [unsafe, fixed],
+      [fixed, unsafe],
+    ]) {
+      for (const [source, undone] of [
+        [unsafe, ["ci.yml"]],
+        [fixed, []],
+      ]) {
+        const tip = await atOneTime(source, ...parents);
+        const command = { ref: "refs/heads/new", old: null, new: tip };
+        const push = pushOf([command], await packOf(work, [tip, `^${main}`]));
+        const { refs } = await inspectPush(push, uploadPackAt(remote.url), SERVER_LIMITS);
+        expect(refs[0].paths).toEqual({ touched: [], undone });
+      }
+    }
+  }
 });

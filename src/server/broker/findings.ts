@@ -4,7 +4,7 @@ import { type Inspection, isUnknown, type RefInspection } from "../../git/index.
 import { builtinRule } from "../../protect/builtin.ts";
 import type { Action } from "../../wire/decisions.ts";
 import { LIMITS } from "../../wire/limits.ts";
-import { printable } from "../../wire/text.ts";
+import { hasHiddenCharacter, plural, printable } from "../../wire/text.ts";
 
 interface Section {
   title: string;
@@ -22,8 +22,7 @@ const SHOWN = { refsInSummary: 8, commitsInSummary: 3, refs: 20 };
 const RESERVE = 128 * 1024;
 
 const sizeOf = (value: unknown): number => Buffer.byteLength(JSON.stringify(value));
-const count = (number: number, noun: string): string =>
-  `${number} ${noun}${number === 1 ? "" : "s"}`;
+
 const short = (id: string | null): string => id?.slice(0, 12) ?? "nothing";
 
 /** Every path that rules must see; null if they are unknown. */
@@ -38,8 +37,8 @@ function headline(found: RefInspection): string {
   const paths = pathsOf(found);
   const guarded = paths?.filter(builtinRule).length;
   const facts = [
-    isUnknown(commits) ? "commits NOT INSPECTED" : count(commits.length, "commit"),
-    paths ? count(paths.length, "path") : "paths NOT INSPECTED",
+    isUnknown(commits) ? "commits NOT INSPECTED" : plural(commits.length, "commit"),
+    paths ? plural(paths.length, "path") : "paths NOT INSPECTED",
     guarded && `${guarded} of them protected`,
     operation === "force" && "may discard commits",
   ];
@@ -73,7 +72,7 @@ function clip(lines: string[], bytes: number): { text: string; isWhole: boolean 
     return left < 0;
   });
   if (end === -1) return { text: lines.join("\n"), isWhole: true };
-  const note = `Not shown: the last ${count(lines.length - end, "line")}.`;
+  const note = `Not shown: the last ${plural(lines.length - end, "line")}.`;
   return { text: [...lines.slice(0, end), note].join("\n"), isWhole: false };
 }
 
@@ -82,10 +81,10 @@ function summarize(refs: RefInspection[]): string[] {
     const commits = refs.length <= 2 ? commitLines(found) : [];
     const more = commits.length - SHOWN.commitsInSummary;
     const shown = commits.slice(0, SHOWN.commitsInSummary);
-    return [headline(found), ...shown, ...(more > 0 ? [`and ${count(more, "more commit")}`] : [])];
+    return [headline(found), ...shown, ...(more > 0 ? [`and ${plural(more, "more commit")}`] : [])];
   });
   const more = refs.length - SHOWN.refsInSummary;
-  return more > 0 ? [...lines, `and ${count(more, "more ref")}`] : lines;
+  return more > 0 ? [...lines, `and ${plural(more, "more ref")}`] : lines;
 }
 
 export async function describePush(
@@ -99,6 +98,7 @@ export async function describePush(
   const share = (LIMITS.exhibitBytes - RESERVE - sizeOf(action.action_args)) / shown.length;
   const sections: Section[] = [];
   let isWhole = shown.length === gaining.length;
+  let hasHidden = shown.some((found) => pathsOf(found)?.some(hasHiddenCharacter));
   const add = (title: string, lines: string[], bytes: number, kind?: "diff"): void => {
     const clipped = clip(lines, bytes);
     isWhole &&= clipped.isWhole;
@@ -111,13 +111,16 @@ export async function describePush(
     const changes = await diff(ref);
     const text = isUnknown(changes) ? `Not inspected: ${changes.unknown}` : changes.text;
     isWhole &&= !isUnknown(changes) && changes.complete;
+    hasHidden ||= "hasHidden" in changes;
     add(`Diff of ${ref}`, text.replace(/\n$/, "").split("\n"), (share * 3) / 4, "diff");
   }
   const notes = [
     !isWhole &&
       "INCOMPLETE: part of this push is not shown. Ask for it on a branch before approving.",
+    hasHidden &&
+      "It holds invisible or direction-changing characters. Each is spelled out as \\u{…}.",
     shown.length < gaining.length && `Only the first ${SHOWN.refs} refs are shown in detail.`,
-    pushOptions > 0 && `It carries ${count(pushOptions, "push option")}, which upstream acts on.`,
+    pushOptions > 0 && `It carries ${plural(pushOptions, "push option")}, which upstream acts on.`,
   ].filter((note) => note !== false);
   return { summary: [...notes, ...summarize(refs)], sections };
 }
