@@ -56,7 +56,7 @@ function asEntry(claims: unknown): Entry {
 
 /** Checks one entry's signature, and returns its claims. */
 export function verifyReceipt(jws: string, keys: KeySet): Entry {
-  return asEntry(verifyJws(jws, keys).claims);
+  return asEntry(verifyJws(jws, keys));
 }
 
 export async function verifyReceiptAsync(jws: string, keys: KeySet): Promise<Entry> {

@@ -69,13 +69,13 @@ function unpack(
   return { key, signed: jws.slice(0, jws.lastIndexOf(".")), signature, payload: parts[1] };
 }
 
-export function verifyJws(jws: string, keys: KeySet): { kid: string; claims: unknown } {
+/** Gives the claims. */
+export function verifyJws(jws: string, keys: KeySet): unknown {
   const { key, signed, signature, payload } = unpack(jws, keys);
   if (!key.verify(signed, signature)) throw badSignature();
-  return { kid: key.kid, claims: parsePart(payload) };
+  return parsePart(payload);
 }
 
-/** Gives the claims. */
 export async function verifyJwsAsync(jws: string, keys: KeySet): Promise<unknown> {
   const { key, signed, signature, payload } = unpack(jws, keys);
   if (!(await key.verifyAsync(signed, signature))) throw badSignature();

@@ -4,7 +4,7 @@ import { InvalidEvidence } from "./invalid.ts";
 export type Source = string | AsyncIterable<Uint8Array> | Iterable<Uint8Array>;
 
 export function tooLarge(): InvalidEvidence {
-  const message = `Apart from an export's lines, evidence is at most ${LIMITS.evidenceBytes} bytes`;
+  const message = `Apart from an export's lines, evidence is at most ${LIMITS.evidenceBytes} bytes, in ${LIMITS.evidenceLines} lines`;
   return new InvalidEvidence("MALFORMED", message);
 }
 

@@ -53,7 +53,7 @@ function checkRow(cells: string[], keys: KeySet): [Entry, head: string] {
 function checkManifest(cells: string[], keys: KeySet): Manifest {
   const receipt = cells.at(-2) ?? "";
   checkCells(cells, manifestCells(receipt));
-  const { claims } = verifyJws(receipt, keys);
+  const claims = verifyJws(receipt, keys);
   if (v.is(Manifest, claims)) return claims;
   throw new InvalidEvidence("MALFORMED", "Its receipt is not a manifest");
 }

@@ -11,6 +11,7 @@ import { type Entry, verifyReceipt } from "./entry.ts";
 import { InvalidEvidence } from "./invalid.ts";
 import type { KeySet } from "./keys.ts";
 import { linesOf, type Source, tooLarge } from "./lines.ts";
+import { verifierKey } from "./note.ts";
 import { whyUnreadable } from "./unreadable.ts";
 import { verifyAnswer } from "./verify-answer.ts";
 import { verifyEntries } from "./verify-export.ts";
@@ -32,6 +33,9 @@ export interface Verified {
   audit?: Manifest;
 }
 
+/** For a stray entry of an export. Each line that fails to parse is slow, and anyone can send them. */
+const LINES_SEARCHED = 100;
+
 const Answer = v.object({ receipt: v.string() });
 
 function malformed(message: string): InvalidEvidence {
@@ -46,17 +50,17 @@ function unreadable(text: string): InvalidEvidence {
 /** An export's header, with its entries still unread; or the whole of any other file. */
 async function readHead(lines: AsyncGenerator<string>): Promise<ExportHeader | string> {
   const { value: first = "" } = await lines.next();
-  const header = parseJson(first);
-  if (v.is(ExportHeader, header)) return header;
+  if (v.is(ExportHeader, parseJson(first))) return parseStrictly(first) as ExportHeader;
   if (first.includes("\0")) throw unreadable(first);
 
   let text: string = first;
+  let count = 0;
   for await (const line of lines) {
-    if (v.is(ExportLine, parseJson(line))) {
+    if (++count <= LINES_SEARCHED && v.is(ExportLine, parseJson(line))) {
       throw malformed("An export must start with the line that holds its checkpoint");
     }
     text += `\n${line}`;
-    if (text.length > LIMITS.evidenceBytes) throw tooLarge();
+    if (text.length > LIMITS.evidenceBytes || count >= LIMITS.evidenceLines) throw tooLarge();
   }
   return text;
 }
@@ -84,8 +88,14 @@ function checkpointIn(text: string, json: unknown, keys: KeySet): Checkpoint | u
   const signed = note === undefined ? undefined : verifyCheckpoint(note, keys);
   if (!signed || !v.is(SignedCheckpoint, json)) return signed;
   const stated = [originOf(signed.tenant_id), signed.size, encode(signed.root, "base64")];
-  if ([json.origin, json.size, json.root].join() === stated.join()) return signed;
-  throw new InvalidEvidence("ANSWER_CHANGED", "The origin, size or root is not the signed one");
+  const isTrusted = [...keys.values()].some(
+    ({ bytes }) => verifierKey(json.origin, bytes) === json.verifier_key,
+  );
+  if (isTrusted && [json.origin, json.size, json.root].join() === stated.join()) return signed;
+  throw new InvalidEvidence(
+    "ANSWER_CHANGED",
+    "The origin, size, root or key is not the signed one",
+  );
 }
 
 function verifyText(text: string, { keys, since }: VerifyOptions): Verified {

@@ -26,7 +26,7 @@ export const ProofQuery = v.object({
   size: v.optional(counter(1)),
 });
 
-export const SignedCheckpoint = v.object({
+export const SignedCheckpoint = v.strictObject({
   origin: v.string(),
   size: v.number(),
   root: v.string(),
@@ -34,7 +34,10 @@ export const SignedCheckpoint = v.object({
   verifier_key: v.string(),
 });
 
-export const ExportHeader = v.object({ format: v.literal(EXPORT_FORMAT), checkpoint: v.string() });
+export const ExportHeader = v.strictObject({
+  format: v.literal(EXPORT_FORMAT),
+  checkpoint: v.string(),
+});
 export type ExportHeader = v.InferOutput<typeof ExportHeader>;
 export const ExportLine = v.strictObject({ seq: v.number(), receipt: v.string() });
 export type ExportLine = v.InferOutput<typeof ExportLine>;

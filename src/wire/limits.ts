@@ -3,6 +3,7 @@ export const LIMITS = {
   bodyBytes: 1024 * 1024,
   jsonDepth: 64,
   evidenceBytes: 2 * 1024 * 1024,
+  evidenceLines: 50_000,
   /** Within what `verify` reads as a line, and what a Durable Object stores as a row. */
   receiptBytes: 1_900_000,
   idLength: 256,

@@ -150,7 +150,24 @@ test("keys inside the evidence are never trusted", async () => {
   const stranger = await newTenant(await startGateway());
   const [header, ...lines] = (await stranger.exported()).split("\n");
   const withKeys = JSON.stringify({ ...JSON.parse(header), ...(await stranger.admin.jwks()) });
-  expect((await faultOf([withKeys, ...lines].join("\n")))[0]).toBe("UNKNOWN_KEY");
+  expect((await faultOf([header, ...lines].join("\n")))[0]).toBe("UNKNOWN_KEY");
+  expect((await faultOf([withKeys, ...lines].join("\n")))[0]).toBe("MALFORMED");
+  const { verifier_key } = await stranger.admin.checkpoint();
+  const own = await it.admin.checkpoint();
+  expect((await faultOf({ ...own, verifier_key }))[0]).toBe("ANSWER_CHANGED");
+});
+
+test("nothing unsigned can ride along with a checkpoint", async () => {
+  expect((await faultOf({ ...(await it.admin.checkpoint()), verdict: "permit" }))[0]).toBe(
+    "MALFORMED",
+  );
+  await expect(check(it.text.replace("{", '{"checkpoint":"forged",'))).rejects.toThrow(
+    "one name twice",
+  );
+});
+
+test("a file of very many lines is refused by their number", async () => {
+  await expect(check("a\n".repeat(50_001))).rejects.toThrow("50000 lines");
 });
 
 test("evidence verifies as people save and paste it", async () => {
