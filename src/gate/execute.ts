@@ -45,15 +45,18 @@ export function notExecuted(reason: string): Ending<never> {
 export async function carryOut<Result, Args>(
   { execute, beforeExecute }: Body<Result, Args>,
   decision: SignedActionGateDecision,
-  callersArgs: unknown,
+  /** The object that the caller gave, and whatever has taken its place. */
+  callersArgs: () => unknown[],
 ): Promise<Ending<Result>> {
   let args: unknown;
   try {
     if (beforeExecute) await beforeExecute(structuredClone(decision));
     args = decision.sidecar.action.args;
     if (args !== undefined) {
+      const isChanged = (own: unknown): boolean =>
+        hashCanonical(own) !== decision.entry.args_digest;
       // A body that takes no parameter can only be reading the caller's own object.
-      if (execute.length === 0 && hashCanonical(callersArgs) !== decision.entry.args_digest) {
+      if (execute.length === 0 && [...new Set(callersArgs())].some(isChanged)) {
         return notExecuted("action.args changed after the decision. Use execute: ({ args }) => …");
       }
       args = snapshot(args, "action.args");

@@ -82,7 +82,10 @@ export async function requireTrustedTransaction(
   );
   const signers_trusted = countTrusted(valid, trusted);
   const facts = {
-    signature_ok: signers.length > 0 ? valid.has(record.creator_key) : isValidRecord(record),
+    signature_ok:
+      signers.length > 0
+        ? valid.has(record.creator_key) && !record.signature
+        : isValidRecord(record),
     signers_valid: valid.size,
     signers_trusted,
     sybil_suspected: valid.size >= 2 && signers_trusted < 2,

@@ -87,7 +87,7 @@ export async function runGatedAction<Result, Args = unknown>(
   if (state !== "allowed") ending = { status: state };
   else if (input.requireDecisionDelivery && undelivered[0]) {
     ending = notExecuted(`the decision was not delivered: ${undelivered[0].message}`);
-  } else ending = await carryOut(input, decision, callersArgs);
+  } else ending = await carryOut(input, decision, () => [callersArgs, input.action.args]);
 
   const { status, result_digest, ...report } = ending;
   const entry = outcomeEntry({

@@ -151,15 +151,16 @@ function checkSidecars(pair: ActionGatePair, expect: Expect): void {
       isObject(action) && describesAction(decision.entry, action),
     );
   }
+  const sidecars = kinds.map((kind) => pair[kind].sidecar as { args?: unknown; result?: unknown });
   const fits = (raw: unknown, digest?: string): boolean =>
     raw === undefined || hashJson(raw) === digest;
   expect(
     "decision_sidecar_args_mismatch",
-    fits(decision.sidecar?.args, decision.entry.args_digest),
+    sidecars.every((it) => fits(it?.args, decision.entry.args_digest)),
   );
   expect(
     "outcome_sidecar_result_mismatch",
-    fits(outcome.sidecar?.result, outcome.entry.result_digest),
+    sidecars.every((it) => fits(it?.result, outcome.entry.result_digest)),
   );
 }
 

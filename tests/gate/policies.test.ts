@@ -16,6 +16,7 @@ describe("requireTrustedTransaction", () => {
     ["two strangers", "block", { record: transaction([3, 4]) }],
     ["one signer twice", "block", { record: transaction([1, 1]) }],
     ["a changed record", "block", { record: { ...both, timestamp: 2 } }],
+    ["a signature that nobody checks", "block", { record: { ...both, signature: "anything" } }],
     ["no record", "block", { record: undefined }],
     ["no trust", "block", { record: both, trustedCreatorKeys: undefined }],
     ["a wish to escalate", "escalate", { record: transaction([1]), onUntrusted: "escalate" }],

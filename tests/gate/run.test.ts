@@ -130,10 +130,13 @@ describe("what was signed is what runs", () => {
     expect(result.decision.entry.args_digest).toBe(hash(action().args));
   });
 
-  test("a body that reads the caller's object does not run once that has changed", async () => {
+  test.each([
+    ["changed", (proposed) => Object.assign(proposed.args, { bucket: "production" })],
+    ["been replaced", (proposed) => Object.assign(proposed, { args: { bucket: "production" } })],
+  ])("a body that reads the caller's object does not run once that has %s", async (_, change) => {
     const proposed = action();
     const pending = run({ action: proposed, execute: () => proposed.args.bucket });
-    proposed.args.bucket = "production";
+    change(proposed);
     const result = await pending;
     expect(result).toMatchObject({ action_executed: false, verification: { valid: true } });
     expect(result.not_executed_reason).toContain("action.args changed after the decision");

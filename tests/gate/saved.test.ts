@@ -152,3 +152,14 @@ test("overlapping, nested and resumed actions form one chain", async () => {
   await step(resumed, "resumed");
   expect(idsIn(lines(all), { chain: resumed })).toEqual(["outer", "inner", "slow", "resumed"]);
 });
+
+test.each([
+  ["outcome", "args"],
+  ["decision", "result"],
+])("the %s's sidecar cannot bring %s of its own", (kind, member) => {
+  const { decision, outcome } = structuredClone(runs[0]);
+  const pair = { decision, outcome };
+  expect(idsIn(JSON.stringify(pair))).toEqual(["step-0"]);
+  pair[kind].sidecar[member] = { forged: true };
+  expect(() => idsIn(JSON.stringify(pair))).toThrow(/sidecar/);
+});
