@@ -12,8 +12,8 @@ import {
 } from "../../git/index.ts";
 import { hold } from "./hold.ts";
 import { judgePush } from "./judge.ts";
-import { gitResponse } from "./read.ts";
 import { refusal } from "./refusal.ts";
+import { gitResponse } from "./response.ts";
 import { type Lease, meter, noRoom } from "./room.ts";
 import { converse, PUSH_RESULT, type Terminal } from "./terminal.ts";
 import { callUpstream, secretsOf, UpstreamRefusal } from "./upstream.ts";

@@ -5,17 +5,9 @@ import { blankSecrets, rewriteAdvertisement } from "../../git/index.ts";
 import { readBody } from "../read-input.ts";
 import { SECONDS } from "./limits.ts";
 import { refusal } from "./refusal.ts";
+import { gitResponse } from "./response.ts";
 import { callUpstream, mediaType, type Service, secretsOf } from "./upstream.ts";
 import { permitRead, type Visit } from "./visit.ts";
-
-export function gitResponse(
-  body: Uint8Array | ReadableStream<Uint8Array> | null,
-  type: string,
-): Response {
-  // Without no-transform, a proxy may gather the answer to compress it, and a held push is silent.
-  const headers = { "content-type": type, "cache-control": "no-store, no-transform" };
-  return new Response(body, { headers });
-}
 
 async function relay(
   { call, repository, request }: Visit,

@@ -9,8 +9,8 @@ import {
 } from "../../git/index.ts";
 import { sleep } from "../../store/database.ts";
 import { SECONDS } from "./limits.ts";
-import { gitResponse } from "./read.ts";
 import { refuseOverHttp } from "./refusal.ts";
+import { gitResponse } from "./response.ts";
 import { mediaType } from "./upstream.ts";
 import type { Visit } from "./visit.ts";
 

@@ -3,65 +3,21 @@
 /** The requests that wait for people, and those that did. */
 import * as v from "valibot";
 import { listApprovals } from "../../gateway/approvals.ts";
-import { reviewerOf } from "../../gateway/review.ts";
-import { findRefusal } from "../../policy/quorum.ts";
-import { ApiError } from "../../wire/api-error.ts";
-import {
-  APPROVAL_STATUSES,
-  type Approval,
-  type ApprovalStatus,
-  countApprovals,
-} from "../../wire/approvals.ts";
+import { APPROVAL_STATUSES, type Approval } from "../../wire/approvals.ts";
 import { counter, oneOf } from "../../wire/fields.ts";
 import { number, span, withQuery } from "./format.ts";
 import { parse, respond } from "./http.ts";
 import { Page } from "./layout.tsx";
-import { Ago, Badge, Card, Empty, Pager, Text, type Tone } from "./parts.tsx";
+import { Ago, Badge, Card, Empty, Pager, Text } from "./parts.tsx";
+import { obstacleTo, Quorum, STATUSES, Status } from "./standing.tsx";
 import type { Visit } from "./visit.ts";
 
 const PAGE = 50;
-
-export const STATUSES: Record<ApprovalStatus, [label: string, Tone]> = {
-  pending: ["Waiting", "warn"],
-  approved: ["Approved", "good"],
-  consumed: ["Used", "good"],
-  denied: ["Denied", "bad"],
-  expired: ["Expired", "quiet"],
-  superseded: ["Superseded", "quiet"],
-};
 
 const Query = v.object({
   status: v.optional(oneOf([...APPROVAL_STATUSES, "all"]), "pending"),
   offset: v.optional(counter(), 0),
 });
-
-export function Status({ status }: { status: ApprovalStatus }) {
-  const [label, tone] = STATUSES[status];
-  return <Badge tone={tone}>{label}</Badge>;
-}
-
-export function Quorum({ approval }: { approval: Approval }) {
-  const [given, { required }] = [countApprovals(approval), approval];
-  return (
-    <span class="quorum">
-      {Array.from({ length: required }, (_, at) => (
-        <i class={at < given ? "given" : undefined} />
-      ))}
-      {given} of {required}
-    </span>
-  );
-}
-
-/** Why this person cannot review the request. It only informs: `review` asks again. */
-export function obstacleTo({ call }: Visit, approval: Approval): ApiError | null {
-  const ballot = { ...approval, sources: approval.reviewer_sources };
-  try {
-    return findRefusal(ballot, reviewerOf(call.caller));
-  } catch (error) {
-    if (error instanceof ApiError) return error;
-    throw error;
-  }
-}
 
 function Row({ visit, approval }: { visit: Visit; approval: Approval }) {
   const { id, status, action_type, action_target, agent_id, human, cost } = approval;

@@ -13,7 +13,7 @@ import { number, span, utc } from "./format.ts";
 import { parse, redirect, respond } from "./http.ts";
 import { Page } from "./layout.tsx";
 import { Ago, Badge, Block, Card, Code, Facts, Notice, Text } from "./parts.tsx";
-import { obstacleTo, Quorum, STATUSES, Status } from "./queue.tsx";
+import { obstacleTo, Quorum, STATUSES, Status } from "./standing.tsx";
 import { formToken, may, readOwnForm, type Visit } from "./visit.ts";
 
 type Props = { visit: Visit; approval: Approval };
