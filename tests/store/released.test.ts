@@ -1,16 +1,17 @@
 /** What a release stored opens in every later one. The files under tests/fixtures never change. */
 import { expect, test } from "bun:test";
-import { readFileSync } from "node:fs";
+import { createReadStream, readFileSync } from "node:fs";
 import { join } from "node:path";
 import Libsql from "libsql";
 import { openLibsqlFile } from "../../bin/libsql-file.ts";
+import { verifyAny } from "../../src/cli/verify-csv.ts";
 import { readCheckpoint, readKeySet, verifyEvidence } from "../../src/proof/index.ts";
 import { startGateway } from "../support/gateway.ts";
 import { scratch } from "../support/scratch.ts";
 import { clientOf, READ, refusal } from "../support/tenant.ts";
 
-const read = (name: string) =>
-  readFileSync(join(import.meta.dir, "../fixtures/gateway-1", name), "utf8");
+const fixture = (name: string) => join(import.meta.dir, "../fixtures/gateway-1", name);
+const read = (name: string) => readFileSync(fixture(name), "utf8");
 const keys = readKeySet(JSON.parse(read("jwks.json")));
 
 test("its evidence verifies", async () => {
@@ -18,6 +19,8 @@ test("its evidence verifies", async () => {
   expect((await verifyEvidence(read("answer.json"), { keys })).entry.cost).toBe(2);
   expect((await verifyEvidence(read("proof.json"), { keys, since })).entry.cost).toBe(1);
   expect((await verifyEvidence(read("export.jsonl"), { keys, since })).checkpoint.size).toBe(18);
+  const audit = createReadStream(fixture("audit.csv"));
+  expect((await verifyAny(audit, { keys })).audit.rows).toBe(2);
 });
 
 test("its database goes on where it stopped", async () => {
