@@ -9,7 +9,13 @@ const MAX_PATH_BYTES = 4096;
 const MAX_DEPTH = 64;
 
 /** `before` is the first parent's entry. Either is undefined where the file does not exist. */
-export type Change = { path: string; before: Entry | undefined; after: Entry | undefined };
+export type Change = {
+  path: string;
+  before: Entry | undefined;
+  after: Entry | undefined;
+  /** The commit that had `before`, where a ref is compared with several. */
+  base?: string;
+};
 
 /**
  * The files in which a commit differs from every one of `parents`, as `git diff-tree -r -c

@@ -86,9 +86,10 @@ function contentOf(repository: Repository, entry: Entry | undefined): Buffer | u
   return object?.type === "blob" ? object.data : undefined;
 }
 
-function headerOf({ path, before, after }: Change): string[] {
+function headerOf({ path, before, after, base }: Change): string[] {
   const name = printable(path);
   const lines = [`diff --git a/${name} b/${name}`];
+  if (base) lines.push(`against merge base ${base.slice(0, 12)}`);
   if (!before) lines.push(`new file mode ${after?.mode}`);
   else if (!after) lines.push(`deleted file mode ${before.mode}`);
   else if (before.mode !== after.mode)

@@ -147,14 +147,24 @@ async function pathsOf(repository: Repository, range: Range, tip: string, bases:
     for (const { path } of changes) touched.add(path);
     if (touched.size > limits.paths) throw overLimit(limits, "paths");
   }
-  // Against each base alone: a file that is as one of them had it may undo another's change.
-  const changed = new Map<string, Change>();
-  for (const parents of bases.length > 0 ? bases.map((id) => [id]) : [[]]) {
-    for (const change of await changesOf(repository, tip, parents))
-      changed.set(change.path, change);
-  }
-  const net = [...changed.values()];
-  const undone = net.map(({ path }) => path).filter((path) => !touched.has(path));
+  const net = await netChanges(repository, tip, bases);
+  const undone = [...new Set(net.map(({ path }) => path))].filter((path) => !touched.has(path));
   for (const path of [...touched, ...undone]) repository.budget.spend("pathBytes", path.length);
   return { paths: { touched: [...touched].sort(), undone: undone.sort() }, net };
+}
+
+/**
+ * Against each base alone, since a file that is as one of them had it may undo another's change. So
+ * a path comes once for each version that it replaces.
+ */
+async function netChanges(repository: Repository, tip: string, bases: string[]): Promise<Change[]> {
+  if (bases.length < 2) return changesOf(repository, tip, bases);
+  const changes = new Map<string, Change>();
+  for (const base of bases) {
+    for (const change of await changesOf(repository, tip, [base])) {
+      const { path, before } = change;
+      changes.set(`${before?.mode} ${before?.id} ${path}`, { ...change, base });
+    }
+  }
+  return [...changes.values()];
 }

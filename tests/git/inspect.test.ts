@@ -189,3 +189,21 @@ test("a new branch cannot undo a change by merging an older commit, whatever the
     }
   }
 });
+
+test("a new branch's diff shows what it takes from either of two merge bases", async () => {
+  const { work, push, direct } = await project(upstream);
+  const root = await commit(work, "root", { one: TEXT, two: TEXT });
+  const sides = [];
+  for (const name of ["one", "two"]) {
+    await git(work, "checkout", "--detach", root);
+    sides.push(await commit(work, name, { [name]: `check ${name}\n${TEXT}` }));
+  }
+  await git(work, "merge", "-m", "main", sides[0]);
+  await direct(`HEAD:${MAIN}`);
+  await git(work, "checkout", "--detach", sides[0]);
+  await git(work, "merge", "--no-commit", sides[1]);
+  await commit(work, "tidy", { one: `${TEXT}tidy\n`, two: `${TEXT}tidy\n` });
+  const { text } = await (await push(["HEAD:refs/heads/new"])).diff("refs/heads/new");
+  expect(text.match(/^-check.*/gm)).toEqual(["-check one", "-check two"]);
+  expect(text).toContain(`against merge base ${sides[0].slice(0, 12)}`);
+});
