@@ -14,6 +14,8 @@ export type Bindings = Environment & { GATEWAY: Namespace<GatewayObject> };
 /** How soon the alarm notices work whose wake-up was lost. Each alarm is a billed request. */
 const LONGEST_PAUSE = 60_000;
 const PAUSE_AFTER_FAILURE = 10_000;
+/** Cloudflare queues a call's seventh connection, and the database needs one. */
+const JOBS_AT_ONCE = 5;
 
 async function isGenuine({ store, directory }: Gateway, claim: Claim): Promise<boolean> {
   if ("apiKey" in claim) return Boolean(await directory.confirm(claim.apiKey));
@@ -100,7 +102,7 @@ export class GatewayObject extends DurableObject<Bindings> {
     try {
       const { gateway } = await this.#open();
       gateway.url ||= (await this.ctx.storage.get<string>("origin")) ?? "";
-      pause = await runChores(gateway, logFailure);
+      pause = await runChores(gateway, logFailure, JOBS_AT_ONCE);
     } catch (error) {
       logFailure(error);
     }

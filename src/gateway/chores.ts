@@ -18,15 +18,19 @@ const lastErased = new WeakMap<Store, number>();
 
 /**
  * Does what is due, and gives the milliseconds until it should next be called. `report` takes the
- * failures that it has dealt with itself.
+ * failures that it has dealt with itself, and `atOnce` bounds the jobs under way.
  */
-export async function runChores(gateway: Gateway, report: Report = logError): Promise<number> {
+export async function runChores(
+  gateway: Gateway,
+  report: Report = logError,
+  atOnce = 16,
+): Promise<number> {
   const { store } = gateway;
   if (store.clock() - (lastErased.get(store) ?? 0) >= HOUR) {
     await eraseOldExhibits(store);
     lastErased.set(store, store.clock());
   }
-  const pause = await drainOutbox(gateway, (job) => runJob(gateway, job, report), report);
+  const pause = await drainOutbox(gateway, (job) => runJob(gateway, job, report), report, atOnce);
   return Math.min(pause, (await tallyLedgers(store)) ? 1000 : HOUR);
 }
 

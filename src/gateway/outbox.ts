@@ -10,7 +10,6 @@ import { LIMITS } from "../wire/limits.ts";
 
 /** Well over the longest that a job waits for Slack and the database. */
 const LEASE = 30_000;
-const AT_ONCE = 16;
 /** How often to look for new jobs while others are under way. */
 const POLL = 200;
 /** For how long one call takes on new jobs. */
@@ -101,6 +100,7 @@ export async function drainOutbox(
   { store, stopping }: { store: Store; stopping: AbortSignal },
   run: (job: JobRow) => Promise<Next>,
   report: (error: unknown) => void,
+  atOnce: number,
 ): Promise<number> {
   const underWay = new Set<Promise<void>>();
   let onDone = (): void => {};
@@ -119,7 +119,7 @@ export async function drainOutbox(
       const wasIdle = underWay.size === 0;
       const pause = await untilNextJob(store);
       if (pause > 0 && wasIdle) return pause;
-      const room = AT_ONCE - underWay.size;
+      const room = atOnce - underWay.size;
       if (pause === 0 && room > 0) (await claim(store, room)).forEach(start);
       if (underWay.size === 0) continue;
       let timer: ReturnType<typeof setTimeout> | undefined;

@@ -1,4 +1,5 @@
 import { afterAll, expect, test } from "bun:test";
+import { runChores } from "../../src/gateway/chores.ts";
 import { readKeySet, verifyEvidence } from "../../src/proof/index.ts";
 import { readCheckpoint } from "../../src/proof/verify-file.ts";
 import { refundDesk } from "../support/approvals.ts";
@@ -150,6 +151,25 @@ test("a host that hangs delays neither decisions nor another tenant's messages",
   resolve();
   await running;
   expect(slow.team.messages).toHaveLength(2);
+});
+
+test("no more jobs are under way than the runtime has connections for", async () => {
+  const desks = [await connected({ kind: "webhook" }), await connected({ kind: "webhook" })];
+  const steps = [];
+  for (const desk of desks) {
+    desk.team.troubles = {
+      webhook: [
+        async () => {
+          steps.push("start");
+          await Bun.sleep(50);
+          steps.push("end");
+        },
+      ],
+    };
+    await desk.ask();
+  }
+  await runChores(site.gateway, undefined, 1);
+  expect(steps).toEqual(["start", "end", "start", "end"]);
 });
 
 test("a fault that may pass is tried again ever more slowly, until the request expires", async () => {
