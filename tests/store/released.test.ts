@@ -19,7 +19,7 @@ test("its evidence verifies", async () => {
   expect((await verifyEvidence(read("answer.json"), { keys })).entry.cost).toBe(2);
   expect((await verifyEvidence(read("proof.json"), { keys, since })).entry.cost).toBe(1);
   expect((await verifyEvidence(read("export.jsonl"), { keys, since })).checkpoint.size).toBe(18);
-  const audit = createReadStream(fixture("audit.csv"));
+  const audit = createReadStream(fixture("audit.csv")).iterator();
   expect((await verifyAny(audit, { keys })).audit.rows).toBe(2);
 });
 
