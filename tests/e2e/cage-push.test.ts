@@ -243,3 +243,10 @@ test("neither a merge nor a rewind brings back an old version of a protected fil
   expect([json.push_guard.refused_pushes, await p.remoteRefs()]).toEqual([3, before]);
   expect((await p.run(["cage", "check", "--base", "main", "--head", "merged"])).code).toBe(3);
 });
+
+test("a push to a remote that cannot be listed fails, and does not hang", async () => {
+  const p = await project();
+  const { json, stderr } = await p.cage('git push "$TOP/missing.git" HEAD:main');
+  expect(json.command_exit_code).toBe(128);
+  expect(stderr).toContain("missing.git");
+});
