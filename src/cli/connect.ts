@@ -12,6 +12,13 @@ export interface Connection extends Formatting {
 
 const DEFAULT_URL = "http://127.0.0.1:3200";
 
+const ORIGINS: Record<string, string> = {
+  GATEHOUSE_API_KEY:
+    ' The first start of "serve" prints one. If it is lost, "gatehouse admin recover" makes another.',
+  GATEHOUSE_OPERATOR_TOKEN:
+    ' You choose it, as with "openssl rand -hex 32", and start the gateway with the same variable.',
+};
+
 /** Adds `--url` and `--json`. The key is no flag, since other users can read a command line. */
 export function remote(command: Command, typed?: string): Command {
   return (typed ? example(command, typed) : command)
@@ -26,9 +33,7 @@ export function urlOf({ url }: Connection): string {
 export function connect(options: Connection, variable = "GATEHOUSE_API_KEY"): Client {
   const apiKey = process.env[variable];
   if (!apiKey?.trim()) {
-    const origin =
-      variable === "GATEHOUSE_API_KEY" ? ' The first start of "serve" prints one.' : "";
-    throw new GatehouseError("API_KEY_MISSING", `Set ${variable}.${origin}`);
+    throw new GatehouseError("API_KEY_MISSING", `Set ${variable}.${ORIGINS[variable] ?? ""}`);
   }
   return createClient({ url: urlOf(options), apiKey });
 }

@@ -1,6 +1,10 @@
 import type { Command } from "commander";
+import type { Client } from "../client/index.ts";
+import { findBanned } from "../policy/scope.ts";
+import type { Delegation } from "../wire/authority.ts";
 import type { Period } from "../wire/fields.ts";
-import { type Connection, connect, remote } from "./connect.ts";
+import { printable } from "../wire/text.ts";
+import { type Connection, connect, readAll, remote } from "./connect.ts";
 import { describeTerms } from "./delegations.ts";
 import { amount, commaList, future, whole } from "./flags.ts";
 import { show } from "./output.ts";
@@ -13,6 +17,25 @@ interface Options extends Connection {
   human?: string;
   maxDepth?: number;
   under?: string;
+}
+
+/** A limit caps nothing while another delegation serves the same scope. */
+async function warnOfOthers(client: Client, granted: Delegation): Promise<void> {
+  const { child_agent_id } = granted;
+  const received = await readAll(
+    (page) => client.listDelegations({ ...page, child_agent_id }),
+    (page) => page.delegations,
+  );
+  const scopes = granted.scope.split(",");
+  for (const other of received) {
+    const theirs = other.scope.split(",");
+    const overlaps = findBanned(theirs, scopes) ?? findBanned(scopes, theirs);
+    if (other.id === granted.id || other.status !== "active" || !overlaps) continue;
+    const warning = `${child_agent_id} also holds ${other.scope} (${describeTerms(other)}), and budgets add up`;
+    process.stderr.write(
+      `Warning: ${printable(warning)}. To end that one:\n  gatehouse revoke delegation ${printable(other.id)}\n`,
+    );
+  }
 }
 
 export function define(command: Command): void {
@@ -34,7 +57,8 @@ export function define(command: Command): void {
     )
     .option("--under <delegation-id>", "which of the grantor's delegations it narrows")
     .action(async (parent_agent_id: string, child_agent_id: string, options: Options) => {
-      const granted = await connect(options).delegate({
+      const client = connect(options);
+      const granted = await client.delegate({
         parent_agent_id,
         child_agent_id,
         scope: options.scope,
@@ -47,5 +71,7 @@ export function define(command: Command): void {
       });
       const terms = `${granted.scope} (${describeTerms(granted)})`;
       show(options, granted, [`Granted ${child_agent_id} ${terms}`, `Delegation ${granted.id}`]);
+      // The grant stands whatever comes of this, and an agent's key may not list delegations.
+      if (granted.spend_limit !== null) await warnOfOthers(client, granted).catch(() => {});
     });
 }

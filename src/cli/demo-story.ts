@@ -72,7 +72,10 @@ async function invite(
   const otherwise = stdin.isTTY ? "type y and Enter to approve here" : "run the demo with --yes";
   print([
     "",
-    paint("yellow", "   Your turn. Sign in with this link, read the diff, and approve or deny:"),
+    paint(
+      "yellow",
+      "   Your turn. This link, unlike the one above, signs you in. Read the diff, and approve or deny:",
+    ),
     `   ${url}`,
     `   With no browser at hand, ${otherwise}.`,
     "",

@@ -38,6 +38,7 @@ function describeSetUp({ repository, url, upstream, has_credential }: Repository
     `  - { id: ${id}, repository: ${repository}, ${terms} }`;
   return [
     `${repository} now leads to ${upstream}, with ${has_credential ? "a" : "no"} credential.`,
+    "Neither has been tried yet: the clone in step 3 does that.",
     "",
     "1. Grant it to an agent, and make the agent's key:",
     `  gatehouse delegate ROOT AGENT --scope ${scopes.join()} --human ADDRESS`,

@@ -12,6 +12,7 @@ import { linesOf } from "../proof/lines.ts";
 import { whyUnreadable } from "../proof/unreadable.ts";
 import { GatehouseError } from "../wire/errors.ts";
 import { parseJson } from "../wire/json.ts";
+import { EXPORT_FORMAT } from "../wire/ledger.ts";
 import { LIMITS } from "../wire/limits.ts";
 import { plural } from "../wire/text.ts";
 import { describeEntry, labelOf } from "./describe-entry.ts";
@@ -37,7 +38,9 @@ async function readKeys(path: string | undefined): Promise<KeySet> {
   const lines = await Array.fromAsync(linesOf(await readText(path, LIMITS.evidenceBytes)));
   const jwks = parseJson(lines.join(""));
   if (jwks !== undefined) return readKeySet(jwks);
-  const cause = whyUnreadable(lines.join("\n"), 'is not JSON. Save what "gatehouse jwks" prints');
+  const cause = lines[0]?.includes(EXPORT_FORMAT)
+    ? "is an export, not keys. Swap the two files"
+    : whyUnreadable(lines.join("\n"), 'is not JSON. Save what "gatehouse jwks" prints');
   throw new GatehouseError("KEYS_INVALID", `--keys ${path} ${cause}.`);
 }
 

@@ -129,7 +129,13 @@ export function createClient(options: ClientOptions): Client {
       return await readAnswer(response, route, base.origin);
     } catch (error) {
       if (error instanceof GatewayError || own.signal?.aborted) throw error;
-      const message = `Could not reach the gateway at ${base.origin}: ${messageOf(error)}`;
+      const isRefused = /ECONNREFUSED|ConnectionRefused/.test(
+        `${messageOf(error)} ${(error as { code?: string })?.code}`,
+      );
+      const cause = isRefused
+        ? 'nothing is listening there. Start it with "gatehouse serve", or correct its address'
+        : messageOf(error);
+      const message = `Could not reach the gateway at ${base.origin}: ${cause}`;
       throw new GatewayError("UNREACHABLE", message);
     } finally {
       clearTimeout(timer);

@@ -1,5 +1,5 @@
 /** Delegations as the API shows them. */
-import { eq } from "drizzle-orm";
+import { and, eq } from "drizzle-orm";
 import { asOf, resetsAt } from "../policy/budget.ts";
 import { isExpired } from "../policy/chain.ts";
 import { toDecimal } from "../policy/money.ts";
@@ -40,7 +40,10 @@ export async function listDelegations(
   { store, caller }: Call,
   query: Input<"listDelegations">,
 ): Promise<Output<"listDelegations">> {
-  const own = eq(delegations.tenant_id, caller.tenant_id);
+  const own = and(
+    eq(delegations.tenant_id, caller.tenant_id),
+    query.child_agent_id ? eq(delegations.child_agent_id, query.child_agent_id) : undefined,
+  );
   const [rows, page] = await readPage(store, delegations, own, delegations.seq, query);
   return { delegations: rows.map((row) => presentDelegation(row, store.clock())), ...page };
 }

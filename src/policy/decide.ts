@@ -159,7 +159,7 @@ function conclusionOf(
     reason: early ?? denial ?? `Permitted: scope "${request.scope_required}" authorized`,
     reasonCode: (early ? texts[0] : denial) ?? null,
     violations: texts,
-    hint: violations.HINTS[code],
+    hint: violations.hintOf(code, found),
     risk,
   };
 }

@@ -90,12 +90,21 @@ export function approval(rules: Rule[], doubtful: Rule[]): Violation {
 }
 
 /** The next step, where the fixed wording of `reason` does not give it. */
-export const HINTS: Partial<Record<DecisionCode, string>> = {
+const HINTS: Partial<Record<DecisionCode, string>> = {
   DELEGATION_REVOKED: "The delegation for this was revoked. That binds in every mode.",
   GRANTOR_BLOCKED: "An agent up the chain is suspended or restricted. That binds in every mode.",
   DELEGATION_EXPIRED: "The delegation for this has expired. Ask for a new one.",
+  SCOPE_NOT_GRANTED:
+    "No single delegation grants this scope; the list is of one of them. Check its spelling, or ask for it.",
   RULE_REQUIRED: `This action is guarded: ${NEEDS_RULE}.`,
   FRESHNESS_REQUIRED:
-    "Send recent evidence as freshness, or add an allow rule. The tier comes from action_type before its first colon: read:note is tier 0.",
+    "No allow rule matches this action: check its name, add a rule, or send recent evidence as freshness. The tier comes from action_type before its first colon: read:note is tier 0.",
   EMERGENCY_BLOCK: "The mode is emergency, which blocks every high-risk action.",
 };
+
+/** For the decision's code, and then for whatever else stands in the way. */
+export function hintOf(code: DecisionCode, found: Violation[]): string | undefined {
+  if (found.length < 2) return HINTS[code];
+  const codes = new Set([code, ...found.map((violation) => violation.code)]);
+  return [...codes].flatMap((one) => HINTS[one] ?? []).join(" ") || undefined;
+}

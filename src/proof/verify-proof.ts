@@ -28,7 +28,7 @@ export function checkMayExtend(since: Checkpoint, checkpoint: Checkpoint): void 
     throw new InvalidEvidence("HISTORY_REWRITTEN", message);
   }
   if (since.size > checkpoint.size) {
-    const message = `History was rolled back: the earlier checkpoint has ${since.size} entries, and this ledger only ${checkpoint.size}`;
+    const message = `History was rolled back: the earlier checkpoint has ${since.size} entries, and this ledger only ${checkpoint.size}. If this file is simply the older of the two, get a new one`;
     throw new InvalidEvidence("HISTORY_REWRITTEN", message);
   }
   if (since.size === checkpoint.size && !equalBytes(since.root, checkpoint.root)) {

@@ -172,8 +172,8 @@ export const ROUTES = {
   },
   listDelegations: {
     at: "GET /api/v1/delegations",
-    summary: "List delegations",
-    input: tenants.Page,
+    summary: "List delegations, or those that one agent received",
+    input: v.object({ ...tenants.Page.entries, child_agent_id: v.optional(Id) }),
     output: v.object({ delegations: v.array(authority.Delegation), ...PageFields }),
   },
   revoke: {

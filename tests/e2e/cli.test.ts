@@ -144,3 +144,39 @@ test.skipIf(process.platform !== "linux")(
     }
   },
 );
+
+test("a newcomer's slips are answered with the next step", async () => {
+  const { run, save, env } = await initialised();
+  await save("jwks", "jwks.json");
+  await save("export", "ledger.jsonl");
+  for (const [line, said] of [
+    ["policy aply x", /unknown command 'aply'.*apply/],
+    ["agents ad x", /unknown command 'ad'.*add/],
+    ["agents add owner", "Nothing was changed"],
+    ["delegate owner nobody --scope a", "gatehouse agents add"],
+    ["delegate owner assistant --scope a --period day", "spend_limit is --limit"],
+    ["keys create agent", "agent_id is --agent"],
+    ["admin tenants", "start the gateway with the same variable"],
+    ["verify jwks.json --keys ledger.jsonl", "is an export, not keys"],
+    ["evaluate --agent assistant --action model:cal --scope x", /spelling.*No allow rule matches/],
+  ]) {
+    const { code, stdout, stderr } = await run(line);
+    expect([line, code]).not.toEqual([line, 0]);
+    expect(stdout + stderr).toMatch(said);
+  }
+  const gone = Bun.serve({ hostname: "127.0.0.1", port: 0, fetch: () => new Response() });
+  env.GATEHOUSE_URL = gone.url.origin;
+  await gone.stop();
+  expect((await run("agents")).stderr).toContain('Start it with "gatehouse serve"');
+});
+
+test("a limit is granted with a warning of each other budget for its scope", async () => {
+  const { run, tenant } = await initialised();
+  const grant = async (rest: string) => (await run(`delegate owner ${rest} --limit 5`)).stderr;
+  await run("agents add other");
+  expect(await grant("other --scope notes")).toBe("");
+  expect(await grant("assistant --scope payments")).toBe("");
+  expect((await grant("assistant --scope notes")).match(/gatehouse revoke .*/g)).toEqual([
+    `gatehouse revoke delegation ${tenant.delegation_id}`,
+  ]);
+});
