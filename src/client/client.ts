@@ -84,6 +84,15 @@ function refuseNonFinite(name: string, value: unknown): unknown {
   throw new GatewayError("INVALID_REQUEST", `${name} must be a finite number`);
 }
 
+/** Node says only "fetch failed", and keeps the reason as the cause. */
+function whyUnreachable(error: unknown): string {
+  const cause = (error as Error | undefined)?.cause ?? error;
+  const message = messageOf(cause) || messageOf(error);
+  if (!/ECONNREFUSED|Connection ?refused/i.test(`${message} ${(cause as { code?: string })?.code}`))
+    return message;
+  return 'nothing is listening there. Start it with "gatehouse serve", or correct its address';
+}
+
 async function readAnswer(response: Response, route: Route, origin: string): Promise<unknown> {
   if (response.ok && typeof route.output === "string") return response.body;
   const body = parseJson(await response.text());
@@ -129,13 +138,7 @@ export function createClient(options: ClientOptions): Client {
       return await readAnswer(response, route, base.origin);
     } catch (error) {
       if (error instanceof GatewayError || own.signal?.aborted) throw error;
-      const isRefused = /ECONNREFUSED|ConnectionRefused/.test(
-        `${messageOf(error)} ${(error as { code?: string })?.code}`,
-      );
-      const cause = isRefused
-        ? 'nothing is listening there. Start it with "gatehouse serve", or correct its address'
-        : messageOf(error);
-      const message = `Could not reach the gateway at ${base.origin}: ${cause}`;
+      const message = `Could not reach the gateway at ${base.origin}: ${whyUnreachable(error)}`;
       throw new GatewayError("UNREACHABLE", message);
     } finally {
       clearTimeout(timer);

@@ -56,3 +56,10 @@ test.each([
   const { href } = await createClient({ url: `http://127.0.0.1${path}`, fetch }).whoami();
   expect(href).toBe(`http://127.0.0.1${prefix}/api/v1/whoami`);
 });
+
+test("a refused connection is named as Node reports it too", async () => {
+  const cause = Object.assign(new AggregateError([]), { code: "ECONNREFUSED" });
+  const fetch = () => Promise.reject(new TypeError("fetch failed", { cause }));
+  const asking = createClient({ url: "http://127.0.0.1", fetch }).whoami();
+  await expect(asking).rejects.toThrow("nothing is listening there");
+});
