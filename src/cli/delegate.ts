@@ -1,6 +1,6 @@
 import type { Command } from "commander";
 import type { Client } from "../client/index.ts";
-import { findBanned } from "../policy/scope.ts";
+import { overlap } from "../policy/scope.ts";
 import type { Delegation } from "../wire/authority.ts";
 import type { Period } from "../wire/fields.ts";
 import { printable } from "../wire/text.ts";
@@ -28,9 +28,8 @@ async function warnOfOthers(client: Client, granted: Delegation): Promise<void> 
   );
   const scopes = granted.scope.split(",");
   for (const other of received) {
-    const theirs = other.scope.split(",");
-    const overlaps = findBanned(theirs, scopes) ?? findBanned(scopes, theirs);
-    if (other.id === granted.id || other.status !== "active" || !overlaps) continue;
+    if (other.id === granted.id || other.status !== "active") continue;
+    if (!overlap(other.scope.split(","), scopes)) continue;
     const warning = `${child_agent_id} also holds ${other.scope} (${describeTerms(other)}), and budgets add up`;
     process.stderr.write(
       `Warning: ${printable(warning)}. To end that one:\n  gatehouse revoke delegation ${printable(other.id)}\n`,

@@ -12,7 +12,7 @@ import { printJson, write } from "./output.ts";
 /** Commander would hand a mistyped subcommand to the default one, as its argument. */
 function refuseTypo(parent: Command, chosen: Command): void {
   const [word] = parent.args;
-  if (!word || word.startsWith("-") || [chosen.name(), ...chosen.aliases()].includes(word)) return;
+  if (!word || word.startsWith("-") || word === chosen.name()) return;
   const names = parent.commands.map((command) => command.name()).join(", ");
   parent.error(`error: unknown command '${printable(word)}'. Use one of: ${names}`);
 }

@@ -125,11 +125,7 @@ async function inspectRef(
     const range = await wholeRange(repository, base, tip);
     notice(range);
     const commits = [...checkSize(repository, range).inside].map((id) => repository.commit(id));
-    const from =
-      old === null ? mergeBases(repository, range, base) : Promise.resolve([base as string]);
-    const found = await from
-      .then((bases) => pathsOf(repository, range, tip, bases))
-      .catch(toUnknown);
+    const found = await pathsOf(repository, range, tip, base, old === null).catch(toUnknown);
     return { operation, commits, ...(isUnknown(found) ? { paths: found, net: found } : found) };
   } catch (error) {
     const unknown = toUnknown(error);
@@ -137,8 +133,15 @@ async function inspectRef(
   }
 }
 
-async function pathsOf(repository: Repository, range: Range, tip: string, bases: string[]) {
+async function pathsOf(
+  repository: Repository,
+  range: Range,
+  tip: string,
+  base: string | null,
+  isNew: boolean,
+) {
   const { limits } = repository.budget;
+  const bases = isNew || base === null ? await mergeBases(repository, range, base) : [base];
   const compared = [...range.inside, ...range.edge, ...bases];
   await repository.loadTrees(compared, tip);
   const touched = new Set<string>();

@@ -11,7 +11,7 @@ import {
   isWithdrawal,
 } from "./chain.ts";
 import { type Micros, toDecimal } from "./money.ts";
-import { findBanned, uncovered } from "./scope.ts";
+import { overlap, uncovered } from "./scope.ts";
 
 export interface Violation {
   code: DecisionCode;
@@ -67,7 +67,7 @@ function findLost(candidates: Candidate[], { scopes }: Need): Candidate | undefi
   const unheld = scopes.filter((scope) => live.every(({ missing }) => missing.includes(scope)));
   // Nor may asking for more than was revoked.
   const isTouched = ({ chain: [{ delegation }] }: Candidate): boolean =>
-    Boolean(findBanned(delegation.scope, unheld) ?? findBanned(unheld, delegation.scope));
+    overlap(delegation.scope, unheld);
   const lost =
     live.length > 0 ? candidates.filter((one) => !isLive(one) && isTouched(one)) : candidates;
   return lost.find(({ fault }) => isWithdrawal(fault)) ?? lost[0];

@@ -43,3 +43,8 @@ export function findBanned(bans: readonly string[], scopes: readonly string[]): 
   const banned = caselessly(bans);
   return scopes[caselessly(scopes).findIndex((scope) => banned.some((ban) => reaches(ban, scope)))];
 }
+
+/** Whether a scope of either list reaches one of the other, as a ban would. */
+export function overlap(some: readonly string[], others: readonly string[]): boolean {
+  return Boolean(findBanned(some, others) ?? findBanned(others, some));
+}

@@ -1,6 +1,7 @@
 /** Each thing that can stand in an action's way, apart from its delegation, and the words for it. */
 import type { DecisionCode, Freshness } from "../wire/decisions.ts";
 import type { Rule } from "../wire/rules.ts";
+import { plural } from "../wire/text.ts";
 import type { Violation } from "./authority.ts";
 import { type Agent, findRestricted } from "./chain.ts";
 import { FORBIDDEN_SCOPES, GUARDED_ACTIONS, HIGH_RISK_SCOPES } from "./guards.ts";
@@ -85,7 +86,7 @@ export function approval(rules: Rule[], doubtful: Rule[]): Violation {
   if (sources.length === 0) {
     return { code: "DENIED", text: `No reviewer source counts for all of the ${names}`, binding };
   }
-  const people = required === 1 ? "1 approval" : `${required} approvals`;
+  const people = plural(required, "approval");
   return { code: "REQUIRE_APPROVAL", text: `Needs ${people} under ${names}`, binding };
 }
 

@@ -1,8 +1,10 @@
 /** The message about a request for approval, as a pure function of that request. */
+
 import { Buffer } from "node:buffer";
 import { type ApprovalInFull, type ApprovalStatus, countApprovals } from "../../wire/approvals.ts";
 import { isObject } from "../../wire/json.ts";
 import type { SlackSettings } from "../../wire/slack.ts";
+import { plural } from "../../wire/text.ts";
 import { CUT, context, defuse, fit, type Message, markup, plain, section } from "./blocks.ts";
 
 const HEADINGS: Record<ApprovalStatus, string> = {
@@ -104,7 +106,7 @@ export function approvalMessage(
   const isPartial = isKeptBack || `${heading}${facts}${details}`.includes(CUT);
   const reviews = fitLines(reviewsOf(approval), 1500);
 
-  const count = `${countApprovals(approval)} of ${required} ${required === 1 ? "approval" : "approvals"}`;
+  const count = `${countApprovals(approval)} of ${plural(required, "approval")}`;
   const isOpen = status === "pending" || status === "approved";
   const seconds = Math.floor(Date.parse(expires_at) / 1000);
   const expiry = `expires <!date^${seconds}^{date_short_pretty} at {time}|${expires_at}>`;

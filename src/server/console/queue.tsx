@@ -5,11 +5,11 @@ import * as v from "valibot";
 import { listApprovals } from "../../gateway/approvals.ts";
 import { APPROVAL_STATUSES, type Approval } from "../../wire/approvals.ts";
 import { counter, oneOf } from "../../wire/fields.ts";
+import { obstacleTo, Quorum, STATUSES, Status } from "./approval-status.tsx";
 import { number, span, withQuery } from "./format.ts";
 import { parse, respond } from "./http.ts";
 import { Page } from "./layout.tsx";
 import { Ago, Badge, Card, Empty, Pager, Text } from "./parts.tsx";
-import { obstacleTo, Quorum, STATUSES, Status } from "./standing.tsx";
 import type { Visit } from "./visit.ts";
 
 const PAGE = 50;

@@ -8,12 +8,12 @@ import { ApiError } from "../../wire/api-error.ts";
 import { type Approval, ApprovalQuery, NewReview, type Review } from "../../wire/approvals.ts";
 import { LIMITS } from "../../wire/limits.ts";
 import type { Rule, Source } from "../../wire/rules.ts";
+import { obstacleTo, Quorum, STATUSES, Status } from "./approval-status.tsx";
 import { Arguments, Found, holdsHiddenCharacter } from "./exhibit.tsx";
 import { number, span, utc } from "./format.ts";
 import { parse, redirect, respond } from "./http.ts";
 import { Page } from "./layout.tsx";
 import { Ago, Badge, Block, Card, Code, Facts, Notice, Text } from "./parts.tsx";
-import { obstacleTo, Quorum, STATUSES, Status } from "./standing.tsx";
 import { formToken, may, readOwnForm, type Visit } from "./visit.ts";
 
 type Props = { visit: Visit; approval: Approval };
