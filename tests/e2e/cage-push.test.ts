@@ -250,3 +250,12 @@ test("a push to a remote that cannot be listed fails, and does not hang", async 
   expect(json.command_exit_code).toBe(128);
   expect(stderr).toContain("missing.git");
 });
+
+test("a hook that cannot read what is being pushed refuses it", async () => {
+  const p = await project();
+  p.write("../broken/cat", "#!/bin/sh\nexit 1\n", 0o755);
+  await p.sh("gatehouse guard install; git checkout -qb bad; smuggle .envrc; git checkout -q main");
+  const before = await p.remoteRefs();
+  await expect(p.sh('PATH="$TOP/broken:$PATH" git push origin bad')).rejects.toThrow();
+  expect(await p.remoteRefs()).toBe(before);
+});

@@ -9,7 +9,7 @@ export function invocation(self: string[], ...args: string[]): string {
 /** A pre-push hook that runs `guard`, and then `next` if it exists, both on the same input. */
 export function prePushLines(guard: string, next: string): string[] {
   return [
-    "input=$(cat)",
+    "input=$(cat) || exit",
     `give() { [ -z "$input" ] || printf '%s\\n' "$input"; }`,
     `give | ${guard} || exit`,
     `[ ! -x ${next} ] || give | ${next} "$@"`,
