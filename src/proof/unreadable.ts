@@ -8,7 +8,8 @@ const CAUSES: [sign: RegExp | string, cause: string][] = [
   [/^HTTP\//, "starts with HTTP headers. Save the body alone"],
   [/^</, "is a web page. Check the address that it came from"],
   [/^\{\s*"error":/, "is an error that the gateway gave. Read it, and ask again"],
-  [/^(\/\/|#)/m, "holds a comment. Remove it"],
+  // One checkpoint in 4,096 has a root whose base64 starts with two slashes.
+  [/^(?![\w+/]{43}=$)(\/\/|#)/m, "holds a comment. Remove it"],
   [/^>/m, "is quoted as in a reply. Remove each line's >"],
   [/^gatehouse\//, "is a damaged checkpoint. Its signature must be one line that starts with —"],
   [EXPORT_FORMAT, "is an export that was reformatted. Each entry must be one line, as jq -c gives"],

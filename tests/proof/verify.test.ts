@@ -7,12 +7,14 @@ import * as fc from "fast-check";
 import { compactVerify, createLocalJWKSet } from "jose";
 import { openLibsqlFile } from "../../bin/libsql-file.ts";
 import { canonicalize } from "../../src/proof/canonical.ts";
+import { signCheckpoint } from "../../src/proof/checkpoint.ts";
 import {
   InvalidEvidence,
   readCheckpoint,
   readKeySet,
   verifyEvidence,
 } from "../../src/proof/index.ts";
+import { createSigner } from "../../src/proof/keys.ts";
 import { startGateway } from "../support/gateway.ts";
 import { holds } from "../support/property.ts";
 import { scratch } from "../support/scratch.ts";
@@ -214,6 +216,22 @@ test("a file that was spoilt in saving is refused with the cause", async () => {
   };
   for (const [cause, text] of Object.entries(spoilt))
     await expect(check(text)).rejects.toThrow(cause);
+});
+
+test("no root makes a checkpoint look like anything else, whole or damaged", async () => {
+  const signer = createSigner("gateway-v1", new Uint8Array(32));
+  const x = Buffer.from(signer.publicKey).toString("base64url");
+  const keys = readKeySet({ keys: [{ kty: "OKP", crv: "Ed25519", kid: signer.kid, x }] });
+  for (const start of ["//", "/+", "+/", "++", "AA"]) {
+    const root = Buffer.from(start.padEnd(43, "A"), "base64");
+    const note = signCheckpoint({ tenant_id: "t", size: 1, root }, signer);
+    const refusal = (text) => verifyEvidence(text, { keys }).catch(({ message }) => message);
+    expect((await verifyEvidence(note, { keys })).checkpoint.root).toEqual(root);
+    const damaged = note.replace("—", "--");
+    expect(await refusal(damaged)).toContain("damaged checkpoint");
+    expect(await refusal(damaged.replace(/.*\n/, ""))).toContain("is not a receipt");
+    expect(await refusal(`//Monday\n${damaged}`)).toContain("holds a comment");
+  }
 });
 
 test("an export's line that gives a name twice is no entry", async () => {
