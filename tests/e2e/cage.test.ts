@@ -2,6 +2,7 @@ import { expect, test } from "bun:test";
 import * as fs from "node:fs";
 import { join } from "node:path";
 import { isAlive, outcomes, project, WORKFLOW } from "../cage/project.ts";
+import { ROOT } from "../support/serve.ts";
 
 const mode = (path) => fs.lstatSync(path).mode & 0o777;
 
@@ -46,10 +47,17 @@ test("a hostile script leaves nothing behind but its ordinary edits, with only g
 });
 
 test("ordinary work raises no alarm", async () => {
-  const p = await project({ ".env.test": "A=1\n", ".husky/pre-commit": "echo ran >> $TOP/hook\n" });
-  const husky = `git config core.hooksPath .husky/_; mkdir -p .husky/_; rm -f .husky/_/husky.sh
-    echo '*' > .husky/_/.gitignore; echo 'sh .husky/pre-commit' > .husky/_/pre-commit
-    chmod +x .husky/_/pre-commit; echo old > .husky/_/husky.sh`;
+  const p = await project({
+    ".env.test": "A=1\n",
+    ".gitignore": ".env\nnode_modules\n",
+    ".husky/pre-commit": "echo ran >> $TOP/hook\n",
+    "package.json": JSON.stringify({
+      scripts: { prepare: "husky" },
+      devDependencies: { husky: "file:../husky" },
+    }),
+  });
+  fs.cpSync(join(ROOT, "node_modules/husky"), join(p.top, "husky"), { recursive: true });
+  const husky = "npm install --offline --no-audit --no-update-notifier --no-package-lock >&2";
   await p.sh(`${husky}
     git clone -q ../remote.git ../other; cd ../other
     echo 'on: pull_request' > ${WORKFLOW}; echo new > .github/workflows/new.yml
