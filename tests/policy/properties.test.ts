@@ -78,9 +78,11 @@ test("neither a refund nor a slow clock enlarges a later period", () => {
   expect(asOf(later, monday).spend_used).toBe(4);
 });
 
+/** Few and related, so that many delegations are accepted and many requests permitted. */
+const nested = fc.constantFrom("*", "a", "a:*", "a:b", "a:b:c", "b");
 const terms = fc.record(
   {
-    scope: fc.array(scope, { minLength: 1, maxLength: 2 }),
+    scope: fc.array(nested, { minLength: 1, maxLength: 2 }),
     spend_limit: fc.nat(10),
     max_depth: fc.nat(3),
     lasts: fc.integer({ min: 1, max: 3 }),
@@ -91,7 +93,10 @@ const HOUR = 3_600_000;
 
 test("a child never permits what its parent denies", async () => {
   const site = await startGateway();
-  const request = fc.record({ scope_required: scope, estimated_cost: fc.nat(10) });
+  const request = fc.record({
+    scope_required: fc.constantFrom("a", "a:b", "a:b:c", "a:c", "b"),
+    estimated_cost: fc.nat(5),
+  });
   let permits = 0;
   await holds(
     fc.asyncProperty(
@@ -115,9 +120,9 @@ test("a child never permits what its parent denies", async () => {
         }
       },
     ),
-    30,
+    80,
   );
-  expect(permits).toBeGreaterThan(0);
+  expect(permits).toBeGreaterThan(10);
 });
 
 test("no permit takes spend past any limit, in any period", async () => {
