@@ -14,7 +14,7 @@ import {
   readKeySet,
   verifyEvidence,
 } from "../../src/proof/index.ts";
-import { createSigner } from "../../src/proof/keys.ts";
+import { createSigner, importPublicKey } from "../../src/proof/keys.ts";
 import { startGateway } from "../support/gateway.ts";
 import { holds } from "../support/property.ts";
 import { scratch } from "../support/scratch.ts";
@@ -220,8 +220,7 @@ test("a file that was spoilt in saving is refused with the cause", async () => {
 
 test("no root makes a checkpoint look like anything else, whole or damaged", async () => {
   const signer = createSigner("gateway-v1", new Uint8Array(32));
-  const x = Buffer.from(signer.publicKey).toString("base64url");
-  const keys = readKeySet({ keys: [{ kty: "OKP", crv: "Ed25519", kid: signer.kid, x }] });
+  const keys = new Map([[signer.kid, importPublicKey(signer.kid, signer.publicKey)]]);
   for (const start of ["//", "/+", "+/", "++", "AA"]) {
     const root = Buffer.from(start.padEnd(43, "A"), "base64");
     const note = signCheckpoint({ tenant_id: "t", size: 1, root }, signer);

@@ -1,5 +1,4 @@
 /** The message about a request for approval, as a pure function of that request. */
-
 import { Buffer } from "node:buffer";
 import { type ApprovalInFull, type ApprovalStatus, countApprovals } from "../../wire/approvals.ts";
 import { isObject } from "../../wire/json.ts";

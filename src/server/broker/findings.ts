@@ -22,7 +22,6 @@ const SHOWN = { refsInSummary: 8, commitsInSummary: 3, refs: 20 };
 const RESERVE = 128 * 1024;
 
 const sizeOf = (value: unknown): number => Buffer.byteLength(JSON.stringify(value));
-
 const short = (id: string | null): string => id?.slice(0, 12) ?? "nothing";
 
 /** Every path that rules must see; null if they are unknown. */
