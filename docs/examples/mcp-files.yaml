@@ -26,7 +26,7 @@ rules:
       - mcp:files:create_directory
 
   - id: outside-the-directory
-    description: A relative path cannot be judged, and so is denied too.
+    description: Each path must be absolute, and inside the allowed directory.
     effect: deny
     action: mcp:files:*
     when: >-
