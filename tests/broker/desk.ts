@@ -2,7 +2,7 @@
 import { Hono } from "hono";
 import { Capacity } from "../../src/doors/git/capacity.ts";
 import { SERVER } from "../../src/doors/git/limits.ts";
-import { writePush } from "../../src/git/index.ts";
+import { writePush } from "../../src/git/push.ts";
 import { createAuthenticator } from "../../src/server/authenticator.ts";
 import { mountBroker } from "../../src/server/git-routes.ts";
 import { Metrics } from "../../src/server/metrics.ts";

@@ -1,5 +1,6 @@
 import { afterAll, expect, test } from "bun:test";
-import { inspectMerge, SERVER_LIMITS } from "../../src/git/index.ts";
+import { inspectMerge } from "../../src/git/inspect.ts";
+import { SERVER_LIMITS } from "../../src/git/limits.ts";
 import { commit, project, uploadPackAt } from "../git/builders.ts";
 import { git, startGitUpstream, tryGit } from "../support/git-upstream.ts";
 import { awsSecret, fingerprintsIn, githubToken, PRIVATE_KEY } from "../support/secrets.ts";

@@ -2,9 +2,12 @@ import { createHash } from "node:crypto";
 import { mkdirSync, rmSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { deflateSync } from "node:zlib";
-import { inspectPush, readPush, rewriteAdvertisement, SERVER_LIMITS } from "../../src/git/index.ts";
+import { rewriteAdvertisement } from "../../src/git/advertisement.ts";
+import { inspectPush } from "../../src/git/inspect.ts";
+import { SERVER_LIMITS } from "../../src/git/limits.ts";
 import { makeObject } from "../../src/git/objects.ts";
 import { streamOf } from "../../src/git/pkt-line.ts";
+import { readPush } from "../../src/git/push.ts";
 import { git, tryGit } from "../support/git-upstream.ts";
 import { scratch } from "../support/scratch.ts";
 

@@ -1,7 +1,8 @@
 /** On random histories, our ancestry, commits and paths are git's own. */
 import { afterAll, expect, setDefaultTimeout, test } from "bun:test";
 import * as fc from "fast-check";
-import { inspectPush, SERVER_LIMITS } from "../../src/git/index.ts";
+import { inspectPush } from "../../src/git/inspect.ts";
+import { SERVER_LIMITS } from "../../src/git/limits.ts";
 import { git, startGitUpstream, tryGit } from "../support/git-upstream.ts";
 import { scratch } from "../support/scratch.ts";
 import { packOf, pushOf, SEED, uploadPackAt } from "./builders.ts";

@@ -1,6 +1,7 @@
 /** Pushes that stock git would not send, and upstreams that fail. */
 import { afterAll, expect, setDefaultTimeout, test } from "bun:test";
-import { inspectPush, SERVER_LIMITS } from "../../src/git/index.ts";
+import { inspectPush } from "../../src/git/inspect.ts";
+import { SERVER_LIMITS } from "../../src/git/limits.ts";
 import { section, streamOf } from "../../src/git/pkt-line.ts";
 import { git, startGitUpstream, tryGit } from "../support/git-upstream.ts";
 import {

@@ -1,6 +1,6 @@
 /** What a force push or a deletion gives up, against `git rev-list`; and commits' messages. */
 import { afterAll, expect, setDefaultTimeout, test } from "bun:test";
-import { inspectPush } from "../../src/git/index.ts";
+import { inspectPush } from "../../src/git/inspect.ts";
 import { bodyOf } from "../../src/git/objects.ts";
 import { git, startGitUpstream } from "../support/git-upstream.ts";
 import {

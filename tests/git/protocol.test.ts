@@ -1,16 +1,11 @@
 import { expect, test } from "bun:test";
 import * as fc from "fast-check";
-import {
-  readPush,
-  readReport,
-  rewriteAdvertisement,
-  SERVER_LIMITS,
-  writePush,
-  writeRefusal,
-  writeReport,
-} from "../../src/git/index.ts";
+import { rewriteAdvertisement } from "../../src/git/advertisement.ts";
+import { SERVER_LIMITS } from "../../src/git/limits.ts";
 import { PacketReader, packet, section, sideBand, streamOf } from "../../src/git/pkt-line.ts";
+import { readPush, writePush } from "../../src/git/push.ts";
 import { refNameFault } from "../../src/git/ref-name.ts";
+import { readReport, writeRefusal, writeReport } from "../../src/git/report.ts";
 import { tryGit } from "../support/git-upstream.ts";
 import { scratch } from "../support/scratch.ts";
 import { chunked, limitsWith, SEED } from "./builders.ts";

@@ -1,7 +1,8 @@
 /** What reviewers are shown of a push. Whatever is left out or unknown, it says so. */
 import { Buffer } from "node:buffer";
 import { hasHiddenCharacter, plural, printable } from "../../base/text.ts";
-import { type Inspection, isUnknown, type RefInspection } from "../../git/index.ts";
+import { isUnknown } from "../../git/errors.ts";
+import type { Inspection, RefInspection } from "../../git/inspect.ts";
 import { builtinRule } from "../../protect/builtin.ts";
 import type { Action } from "../../wire/decisions.ts";
 import { LIMITS } from "../../wire/limits.ts";

@@ -4,7 +4,7 @@ import { inProcess } from "../../gateway/actions/in-process.ts";
 import { FindingsNeeded } from "../../gateway/approvals/ask.ts";
 import { presentApproval, readStatus } from "../../gateway/approvals/read.ts";
 import { type OpenRepository, openRepository } from "../../gateway/resources/repositories.ts";
-import type { Push } from "../../git/index.ts";
+import type { Push } from "../../git/push.ts";
 import type { PermitGateway } from "../../permit/gateway.ts";
 import { begin, type Permit } from "../../permit/permit.ts";
 import { Refusal } from "../../permit/refusal.ts";

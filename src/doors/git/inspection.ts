@@ -1,6 +1,8 @@
 /** Inspecting against a repository's upstream, and what rules and agents are told of the result. */
 import type { Call } from "../../gateway/change.ts";
-import { isUnknown, type RefInspection, type UploadPack } from "../../git/index.ts";
+import { isUnknown } from "../../git/errors.ts";
+import type { RefInspection } from "../../git/inspect.ts";
+import type { UploadPack } from "../../git/upstream.ts";
 import type { GitPart } from "../../policy/rules/git.ts";
 import { describeSecret, secretAllowance } from "../../protect/secret-findings.ts";
 import type { Policy } from "../../wire/rules.ts";

@@ -2,7 +2,8 @@
 import type { Call } from "../../gateway/change.ts";
 import type { OpenRepository } from "../../gateway/resources/repositories.ts";
 import { readPolicy } from "../../gateway/tenants/policy.ts";
-import { type Inspection, inspectPush, type Push, type RefInspection } from "../../git/index.ts";
+import { type Inspection, inspectPush, type RefInspection } from "../../git/inspect.ts";
+import type { Push } from "../../git/push.ts";
 import { type GitPart, gitMatcher } from "../../policy/rules/git.ts";
 import { fitsOne } from "../../policy/rules/match.ts";
 import { pathTest } from "../../policy/rules/paths.ts";

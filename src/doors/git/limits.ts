@@ -1,4 +1,4 @@
-import { type GitLimits, SERVER_LIMITS, WORKER_LIMITS } from "../../git/index.ts";
+import { type GitLimits, SERVER_LIMITS, WORKER_LIMITS } from "../../git/limits.ts";
 
 const MIB = 1024 * 1024;
 

@@ -1,14 +1,8 @@
 /** A push, from its first byte to upstream's result: inspect, get a permit, forward, report. */
 import { inProcess } from "../../gateway/actions/in-process.ts";
-import {
-  GitError,
-  type Push,
-  type RefResult,
-  type Report,
-  readPush,
-  readReport,
-  writePush,
-} from "../../git/index.ts";
+import { GitError } from "../../git/errors.ts";
+import { type Push, readPush, writePush } from "../../git/push.ts";
+import { type RefResult, type Report, readReport } from "../../git/report.ts";
 import { finish } from "../../permit/finish.ts";
 import { meter, overCapacity, type PushLeases } from "./capacity.ts";
 import { permitPush } from "./hold.ts";

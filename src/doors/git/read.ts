@@ -1,5 +1,7 @@
 /** Lists of refs, and fetches. Upstream's answer streams through. */
-import { blankSecrets, rewriteAdvertisement } from "../../git/index.ts";
+
+import { rewriteAdvertisement } from "../../git/advertisement.ts";
+import { blankSecrets } from "../../git/blank.ts";
 import { withPermit } from "../../permit/permit.ts";
 import { Refusal } from "../../permit/refusal.ts";
 import { readBody } from "../../wire/body.ts";

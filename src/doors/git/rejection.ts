@@ -1,7 +1,7 @@
 /** Why the broker turns a request away, in a form that either git or a program can be shown. */
 
 import { printable } from "../../base/text.ts";
-import { GitError, type GitErrorCode } from "../../git/index.ts";
+import { GitError, type GitErrorCode } from "../../git/errors.ts";
 import { unwrapped } from "../../store/database.ts";
 import { ApiError } from "../../wire/api-error.ts";
 import type { Answer } from "../../wire/decisions.ts";

@@ -1,14 +1,14 @@
 /** The answer to a push. Git hides the body of an HTTP error, so it is told everything in a 200. */
 
 import { sleep } from "../../base/sleep.ts";
+import type { PushClient } from "../../git/push.ts";
 import {
   keepAlive,
-  type PushClient,
   type Report,
   writeMessages,
   writeRefusal,
   writeReport,
-} from "../../git/index.ts";
+} from "../../git/report.ts";
 import { SECONDS } from "./limits.ts";
 import { refuseOverHttp, rejection } from "./rejection.ts";
 import type { GitRequest } from "./request.ts";

@@ -6,7 +6,7 @@ import { printable } from "../../base/text.ts";
 import type { Gateway } from "../../gateway/gateway.ts";
 import type { OpenRepository } from "../../gateway/resources/repositories.ts";
 import { blank, callResource, spellingsOf } from "../../gateway/resources/resource.ts";
-import { GitError } from "../../git/index.ts";
+import { GitError } from "../../git/errors.ts";
 import { ApiError } from "../../wire/api-error.ts";
 import { VERSION } from "../../wire/version.ts";
 

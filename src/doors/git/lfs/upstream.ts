@@ -2,7 +2,7 @@
 import * as v from "valibot";
 import { readAtMost } from "../../../base/streams.ts";
 import { callOut } from "../../../gateway/resources/outbound.ts";
-import { GitError } from "../../../git/index.ts";
+import { GitError } from "../../../git/errors.ts";
 import { ApiError } from "../../../wire/api-error.ts";
 import { VERSION } from "../../../wire/version.ts";
 import { SECONDS } from "../limits.ts";

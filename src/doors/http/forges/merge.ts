@@ -1,7 +1,8 @@
 /** A merge, judged as a push of the pull request's head to its base, and bound to that head. */
 import { sleep } from "../../../base/sleep.ts";
 import { nameInBroker } from "../../../gateway/resources/repositories.ts";
-import { GitError, inspectMerge } from "../../../git/index.ts";
+import { GitError } from "../../../git/errors.ts";
+import { inspectMerge } from "../../../git/inspect.ts";
 import type { GitPart } from "../../../policy/rules/git.ts";
 import { ApiError } from "../../../wire/api-error.ts";
 import { siteOf } from "../../../wire/forges.ts";
