@@ -1,4 +1,4 @@
-/** What `approve` and `deny` share: show the request, confirm, and record the review. */
+/** `approve` and `deny`: show the request, confirm, and record the review. */
 import type { Command } from "commander";
 import { plural } from "../../../base/text.ts";
 import { type Connection, connect, remote } from "../../kit/connect.ts";
@@ -11,7 +11,8 @@ interface Options extends Connection {
   yes?: boolean;
 }
 
-export function defineReview(command: Command, verdict: "approve" | "deny"): void {
+export function define(command: Command): void {
+  const verdict = command.name() as "approve" | "deny";
   remote(command, `gatehouse ${verdict} 7f3a9c21 --reason "checked against the order"`)
     .argument("<id>", "the request; its first 8 characters are enough")
     .option("--reason <text>", "why; the agent can read it")

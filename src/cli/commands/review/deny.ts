@@ -1,6 +1,0 @@
-import type { Command } from "commander";
-import { defineReview } from "./review.ts";
-
-export function define(command: Command): void {
-  defineReview(command, "deny");
-}
