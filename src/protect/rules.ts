@@ -68,7 +68,7 @@ export function exemptionMatcher(rules: Rules): Matcher {
 }
 
 /** Where several rules cover a path, the first that reverts wins. */
-export function classifier(rules: Rules = BUILTIN_RULES): Classifier {
+export function classifier(rules: Rules): Classifier {
   const patterns = rules.protect.map((one) => ({ mode: one.mode, matches: matcherOf(one) }));
   const isExempt = exemptionMatcher(rules);
   const scopes = rules.scopes.map((globs) =>

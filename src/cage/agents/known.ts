@@ -45,9 +45,11 @@ const AGENTS: Record<AgentName, Known> = {
   },
 };
 
+export const codexHome = (env: Environment): string => env.CODEX_HOME || join(homedir(), ".codex");
+
 /** Where Codex finds its shared daemon. Isolation hides these, since a script may start Codex unseen. */
 export function daemonDirectories(env: Environment): string[] {
-  const home = env.CODEX_HOME || join(homedir(), ".codex");
+  const home = codexHome(env);
   return [
     join(home, "app-server-control"),
     join(home, "app-server-daemon"),

@@ -36,6 +36,11 @@ const STEERS_GIT =
   /^(config|config\.worktree|commondir|info\/attributes|hooks(\/.*(?<!\.sample))?)$/s;
 const LEADS_TO_CONTROLS = /^(|info|worktrees|hooks(\/.*)?|modules(\/.*)?)$/s;
 
+/** Whether a rule reverts the path for what it is, and not merely for lying outside the scope. */
+export function revertsByRule(match: Match | null): boolean {
+  return match?.mode === "revert" && match.rule !== "out_of_scope";
+}
+
 export function layoutOf(root: string, repository: Repository | null): Layout {
   if (!repository) return { gitDirectories: [".git"], controls: [], aliases: [], worktrees: [] };
   const { commonDirectory, hooksDirectory, includes } = repository;
@@ -72,7 +77,7 @@ export class Coverage {
 
   match(path: string): Match | null {
     const direct = this.#direct(path);
-    if (direct?.mode === "revert" && direct.rule !== "out_of_scope") return direct;
+    if (revertsByRule(direct)) return direct;
     for (const [target, link] of this.layout.aliases) {
       const match = isWithin(path, target) && this.#direct(link + path.slice(target.length));
       if (match && match.mode === "revert") return match;
@@ -116,13 +121,8 @@ export class Coverage {
     if (inner !== null) return LEADS_TO_CONTROLS.test(inner);
     if (!NOT_ENTERED.has(nameOf(directory))) return true;
     // Inside a protected directory, such as an action with its packages, no name is skipped.
-    const match = !directory.endsWith(".git") && this.match(`${parentOf(directory)}/*`);
-    return (
-      !!match &&
-      match.mode === "revert" &&
-      match.source === "builtin" &&
-      match.rule !== "out_of_scope"
-    );
+    const match = directory.endsWith(".git") ? null : this.match(`${parentOf(directory)}/*`);
+    return revertsByRule(match) && match?.source === "builtin";
   }
 
   /** A path's place in the innermost git directory that holds it, or null. */

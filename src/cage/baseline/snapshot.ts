@@ -16,6 +16,7 @@ import { presentCommits } from "../git/commits.ts";
 import type { Git } from "../git/run.ts";
 import { blobId, ignoredAmong, objectFormat, storeBlobs, trackedPaths } from "../git/scope.ts";
 import { gitIn, worktreeGitDirectory } from "../git/worktrees.ts";
+import { revertsByRule } from "./coverage.ts";
 import type { GuardedTree } from "./tree.ts";
 
 const MAX_FILES = 5000;
@@ -39,9 +40,7 @@ type FileCap = number | null;
 
 function followLinks({ root, coverage, scanner, noticed }: GuardedTree): void {
   for (const link of noticed) {
-    const match = coverage.match(link);
-    if (match?.mode !== "revert" || match.rule === "out_of_scope") continue;
-    if (!statOf(root, link)?.isSymbolicLink()) continue;
+    if (!revertsByRule(coverage.match(link)) || !statOf(root, link)?.isSymbolicLink()) continue;
     let target: string;
     try {
       target = relative(root, realpathSync(onDisk(root, link)));

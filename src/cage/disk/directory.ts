@@ -15,6 +15,15 @@ export function isMissing(error: unknown): boolean {
   return ["ENOENT", "ENOTDIR", "ELOOP"].includes(errorCode(error));
 }
 
+/** The path with no link in it, or undefined if nothing is there or it cannot be reached. */
+export function realPathOf(path: string): string | undefined {
+  try {
+    return path ? realpathSync(path) : undefined;
+  } catch {
+    return undefined;
+  }
+}
+
 /** Null if the directory is missing, is something else, or lies behind a link. */
 export function openDirectory(root: string, path: string): Directory | null {
   const wanted = encodeName(absolute(root, path));

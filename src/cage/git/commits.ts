@@ -47,17 +47,26 @@ export function latestCommits(git: Git, heads: string[], count: number): string[
   return gitLines(git, ["rev-list", `--max-count=${count}`, "--stdin"], { input });
 }
 
+/** One side of a change. A mode of `000000` means that there is no file. */
+interface Side {
+  mode: string;
+  id: string;
+}
+
 /**
- * Every commit counts, and both names of a rename. A merge counts for the paths in which it
- * differs from all of its parents. Each line is a commit, and may add what to take for its parent.
+ * The paths that each commit changes, with both names of a rename. A merge counts for the paths in
+ * which it differs from all of its parents. Each line is a commit, and may add what to take for its
+ * parent. `sides` has one item for each parent, and then one for the result.
  */
-export function touchesOf(git: Git, lines: string[], classify: Classifier): Touch[] {
-  if (lines.length === 0) return [];
+export function* changedPaths(
+  git: Git,
+  lines: string[],
+): Generator<{ commit: string; path: string; sides: Side[] }> {
+  if (lines.length === 0) return;
   const flags = ["-r", "-c", "--raw", "--root", "--no-renames", "--ignore-submodules=none"];
   const fields = gitFields(git, ["diff-tree", "--stdin", "-z", "--no-abbrev", ...flags], {
     input: `${lines.join("\n")}\n`,
   }).values();
-  const touches: Touch[] = [];
   let commit = "";
   for (const field of fields) {
     if (!field.startsWith(":")) {
@@ -65,13 +74,27 @@ export function touchesOf(git: Git, lines: string[], classify: Classifier): Touc
       continue;
     }
     const path = fields.next().value ?? "";
+    // The field holds a mode for each side, then as many ids, then a status.
+    const words = field.replace(/^:+/, "").split(" ");
+    const count = (words.length - 1) / 2;
+    const sides = words.slice(0, count).map((mode, at) => ({ mode, id: words[count + at] ?? "" }));
+    yield { commit, path, sides };
+  }
+}
+
+/** The protected paths among those changes. */
+export function touchesOf(git: Git, lines: string[], classify: Classifier): Touch[] {
+  const touches: Touch[] = [];
+  for (const { commit, path, sides } of changedPaths(git, lines)) {
     const match = classify(path);
     if (!match) continue;
-    // A mode for each parent and for the result, then as many ids, then a status.
-    const words = field.split(" ");
-    const mode = words[(words.length - 1) / 2 - 1];
-    const version = mode === "000000" ? undefined : `${mode} ${words.at(-2)}`;
-    touches.push({ ...match, commit, path, version });
+    const { mode, id } = sides.at(-1) as Side;
+    touches.push({
+      ...match,
+      commit,
+      path,
+      version: mode === "000000" ? undefined : `${mode} ${id}`,
+    });
   }
   return touches;
 }

@@ -30,19 +30,25 @@ export function addressOf(root: string, url: string): string {
   return /^[^:~][^:/]*(\/|$)/.test(url) ? resolve(root, url) : url;
 }
 
-/** Where git fetches from for a remote, once the longest `insteadOf` is applied. */
-export function remoteAddress(root: string, settings: Setting[], name: string): string {
-  const url = settings.find(([key]) => key === `remote.${name}.url`)?.[1] ?? name;
-  const [alias] = settings
-    .filter(([key, start]) => /^url\..*\.insteadof$/.test(key) && url.startsWith(start))
+/** The address as the longest `url.BASE.KIND` setting that fits rewrites it, if any fits. */
+export function rewriteAddress(
+  url: string,
+  settings: Setting[],
+  kind: "insteadof" | "pushinsteadof",
+): string | undefined {
+  const [longest] = settings
+    .filter(
+      ([key, start]) => key.startsWith("url.") && key.endsWith(`.${kind}`) && url.startsWith(start),
+    )
     .sort(([, one], [, other]) => other.length - one.length);
-  const base = alias?.[0].slice("url.".length, -".insteadof".length) ?? "";
-  return addressOf(root, base + url.slice(alias?.[1].length));
+  if (!longest) return undefined;
+  const [key, start] = longest;
+  return key.slice("url.".length, -`.${kind}`.length) + url.slice(start.length);
 }
 
-/** The object ids in what `git ls-remote` printed. */
-export function tipsIn(listing: Buffer): string[] {
-  return linesOf(listing).map((line) => line.slice(0, line.indexOf("\t")));
+/** Where git fetches from when it is given this address. */
+export function fetchAddress(root: string, settings: Setting[], url: string): string {
+  return addressOf(root, rewriteAddress(url, settings, "insteadof") ?? url);
 }
 
 /** Object ids by the name of their ref. */
@@ -79,27 +85,29 @@ export const TRANSPORT =
   /^(url|http|credential|ssh|protocol|safe)\.|^core\.(sshcommand|askpass|gitproxy)$/;
 const TIMEOUT_MS = 10_000;
 
+/** The branch tips at an address, or none if it does not answer. It never asks for a password. */
+export function branchTipsAt(git: Git, address: string): string[] {
+  const silent = { ...git, env: { ...git.env, GIT_TERMINAL_PROMPT: "0" }, timeout: TIMEOUT_MS };
+  const { stdout } = tryGit(silent, ["ls-remote", "--heads", "--", address], { online: true });
+  return linesOf(stdout).map((line) => line.slice(0, line.indexOf("\t")));
+}
+
 /**
  * The branch tips on all remotes that answer. It runs outside the repository, on the settings from
  * before the command started, so that the command can neither redirect it nor make it run code.
  */
 export function remoteBranchTips(git: Git, settings: Setting[]): string[] {
-  const sealed = {
+  const unconfigured = {
     ...withoutLocation(git.env),
     GIT_DIR: "/dev/null",
     GIT_CONFIG_GLOBAL: "/dev/null",
     GIT_CONFIG_NOSYSTEM: "1",
-    GIT_TERMINAL_PROMPT: "0",
   };
   const env = withSettings(
-    sealed,
+    unconfigured,
     settings.filter(([key]) => TRANSPORT.test(key)),
   );
-  return remotesIn(settings).flatMap(({ urls: [url] }) => {
-    if (!url) return [];
-    const address = addressOf(git.cwd, url);
-    const outside = { ...git, cwd: "/", env, timeout: TIMEOUT_MS };
-    const { stdout } = tryGit(outside, ["ls-remote", "--heads", "--", address], { online: true });
-    return tipsIn(stdout);
-  });
+  return remotesIn(settings).flatMap(({ urls: [url] }) =>
+    url ? branchTipsAt({ ...git, cwd: "/", env }, addressOf(git.cwd, url)) : [],
+  );
 }

@@ -56,6 +56,10 @@ export function refsOf(git: Git): Map<string, string> {
   return refsIn(stdout);
 }
 
+export function hooksPathIn(settings: Setting[]): string | undefined {
+  return settings.findLast(([key]) => key === "core.hookspath")?.[1];
+}
+
 /** The full name of the branch that is checked out, if one is. */
 export function currentBranch(git: Git): string | undefined {
   return linesOf(tryGit(git, ["symbolic-ref", "--quiet", "HEAD"]).stdout)[0];

@@ -1,6 +1,7 @@
 /** Finds a repository's worktrees by reading git's own files, which starts no process. */
-import { readdirSync, realpathSync } from "node:fs";
+import { readdirSync } from "node:fs";
 import { basename, dirname, join, resolve } from "node:path";
+import { realPathOf } from "../disk/directory.ts";
 import { statOf } from "../disk/file-state.ts";
 import { readStart } from "../disk/start.ts";
 import type { Repository } from "./repository.ts";
@@ -15,19 +16,11 @@ export interface NestedWorktree {
   head?: string | null;
 }
 
-function realPath(path: string): string | undefined {
-  try {
-    return realpathSync(path);
-  } catch {
-    return undefined;
-  }
-}
-
 /** The git directory of the worktree at `path`, if that is a worktree of this repository. */
 export function worktreeGitDirectory(repository: Repository, path: string): string | undefined {
   const top = join(repository.root, path);
   const pointer = /^gitdir: (.+)/.exec(readStart(join(top, ".git")) ?? "")?.[1];
-  const target = pointer && realPath(resolve(top, pointer));
+  const target = pointer && realPathOf(resolve(top, pointer));
   const isOurs = target && dirname(target) === join(repository.commonDirectory, "worktrees");
   return isOurs ? target : undefined;
 }
@@ -46,7 +39,7 @@ export function allWorktrees({ commonDirectory }: Repository): Map<string, strin
   for (const name of readdirSync(join(commonDirectory, "worktrees"))) {
     const gitDirectory = join(commonDirectory, "worktrees", name);
     const marker = readStart(join(gitDirectory, "gitdir"))?.trimEnd();
-    const top = marker && realPath(dirname(resolve(gitDirectory, marker)));
+    const top = marker && realPathOf(dirname(resolve(gitDirectory, marker)));
     if (top) tops.set(gitDirectory, top);
   }
   return tops;

@@ -5,6 +5,7 @@ import { join } from "node:path";
 import { GatehouseError } from "../../base/errors.ts";
 import { isWithin } from "../../protect/paths.ts";
 import { HOME_CREDENTIALS, isSecretFile } from "../../protect/secrets.ts";
+import { revertsByRule } from "../baseline/coverage.ts";
 import type { Baseline } from "../baseline/snapshot.ts";
 import type { GuardedTree } from "../baseline/tree.ts";
 import { ancestorsOf } from "../disk/names.ts";
@@ -33,6 +34,8 @@ const NAMESPACES = [
   "ALL",
 ];
 export const SIGNALS = ["INT", "QUIT", "TERM", "HUP"];
+export const TOO_MANY_MOUNTS = `it needs over ${MAX_MOUNTS} mounts. Protect directories rather than globs.`;
+export const NO_BUBBLEWRAP = 'bwrap is not on the PATH. Install the "bubblewrap" package.';
 export const USER_NAMESPACES_FIX =
   'It needs GNU coreutils 8.31 or newer, and user namespaces. On Ubuntu, run "sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0"; a container must allow them too.';
 
@@ -42,18 +45,19 @@ function unavailable(reason: string): GatehouseError {
 
 /** A directory is mounted whole where any name in it would be protected. */
 export function protectedMounts({ root, coverage }: GuardedTree, baseline: Baseline): string[][] {
-  const reverts = (path: string): boolean => {
-    const match = coverage.match(path);
-    return match?.mode === "revert" && match.rule !== "out_of_scope";
-  };
-  const covered = [...baseline.entries.keys()].filter((path) => coverage.match(path)?.overridden);
+  const reverts = (path: string): boolean => revertsByRule(coverage.match(path));
+  const overridden = [...baseline.entries.keys()].filter(
+    (path) => coverage.match(path)?.overridden,
+  );
   const locked = new Set<string>();
   const pinned = new Set<string>();
   for (const [path, { type }] of [...baseline.entries].sort(([a], [b]) => (a < b ? -1 : 1))) {
     const ancestors = ancestorsOf(path).filter((parent) => !isWithin(root, join(root, parent)));
     if (!reverts(path) || ancestors.some((parent) => locked.has(parent))) continue;
     const isWhole =
-      type === "directory" && reverts(`${path}/\0`) && !covered.some((one) => isWithin(one, path));
+      type === "directory" &&
+      reverts(`${path}/\0`) &&
+      !overridden.some((one) => isWithin(one, path));
     if ((type !== "file" && !isWhole) || !path.isWellFormed()) continue;
     locked.add(path);
     // A mount point cannot be renamed, and renaming a parent would carry the mount away.
@@ -97,9 +101,7 @@ export function isolationPrefix(
     ...isolation.writable.map((path) => ["--bind", path, path]),
     ...hidingMounts([...isolation.hidden, ...(isolation.hideSecrets ? secretPaths(tree) : [])]),
   ];
-  if (mounts.length > MAX_MOUNTS) {
-    throw unavailable(`it needs over ${MAX_MOUNTS} mounts. Protect directories rather than globs.`);
-  }
+  if (mounts.length > MAX_MOUNTS) throw unavailable(TOO_MANY_MOUNTS);
   return prefixFor(mounts);
 }
 
@@ -119,17 +121,11 @@ export function tryIsolation(): void {
 function prefixFor(mounts: string[][]): string[] {
   if (process.platform !== "linux") throw unavailable("this needs Linux. Use a Linux container.");
   const [bwrap, env] = [Bun.which("bwrap"), Bun.which("env") ?? "env"];
-  if (!bwrap) throw unavailable('bwrap is not on the PATH. Install the "bubblewrap" package.');
+  if (!bwrap) throw unavailable(NO_BUBBLEWRAP);
   // A signal would make bubblewrap kill the command at once, so bubblewrap ignores signals and the command gets them back.
   const prefix = [
-    ...[
-      env,
-      `--ignore-signal=${SIGNALS}`,
-      bwrap,
-      ...NAMESPACES,
-      "--die-with-parent",
-      ...mounts.flat(),
-    ],
+    ...[env, `--ignore-signal=${SIGNALS}`, bwrap, ...NAMESPACES, "--die-with-parent"],
+    ...mounts.flat(),
     ...["--chdir", process.cwd(), "--", env, `--default-signal=${SIGNALS}`, "--"],
   ];
   const { success, stderr } = Bun.spawnSync([...prefix, "true"]);

@@ -8,7 +8,7 @@ import { presentCommits } from "../git/commits.ts";
 import { advertisedRefs, branchesAndTags, type Refs } from "../git/remotes.ts";
 import { currentBranch } from "../git/repository.ts";
 import { type Git, gitLines, linesOf } from "../git/run.ts";
-import { explainRefusal, judgePush, refusedPushOf, type Update } from "./judge.ts";
+import { judgePush, recordRefusal, type Update } from "./judge.ts";
 import { FILES, type PushGuardSpec } from "./session.ts";
 
 export interface PushChecker {
@@ -71,11 +71,7 @@ export function openPushChecker(directory: string): PushChecker {
       rememberOwnBranches(updates, refs);
       return true;
     }
-    process.stderr.write(explainRefusal(violations));
-    appendFileSync(
-      join(directory, FILES.refusals),
-      `${JSON.stringify(refusedPushOf(violations))}\n`,
-    );
+    recordRefusal(violations, join(directory, FILES.refusals));
     return false;
   }
   return { git, allows };

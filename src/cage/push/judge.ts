@@ -1,5 +1,6 @@
 /** Judges a push: would the remote gain a secret or a protected change, or lose a branch's commits? */
 
+import { appendFileSync } from "node:fs";
 import { GatehouseError } from "../../base/errors.ts";
 import { printable } from "../../base/text.ts";
 import type { Classifier } from "../../protect/rules.ts";
@@ -126,12 +127,15 @@ export function judgePush(
   return [...changes, ...forbiddenRewrites(git, url, refs, updates, ownBranches)];
 }
 
-export function refusedPushOf(violations: PushViolation[]): RefusedPush {
+/** Tells the pusher why on standard error, and notes the refusal in `file` for the run's report. */
+export function recordRefusal(violations: PushViolation[], file: string): void {
+  process.stderr.write(explainRefusal(violations));
   const paths = violations.flatMap((violation) => ("path" in violation && violation.path) || []);
-  return {
+  const refused: RefusedPush = {
     refs: [...new Set(violations.map(({ ref }) => ref))],
     paths: [...new Set(paths)].slice(0, SHOWN),
   };
+  appendFileSync(file, `${JSON.stringify(refused)}\n`);
 }
 
 function paragraph(reason: string, rows: string[], advice: string): string[] {

@@ -2,10 +2,14 @@
  * A fork is often behind the project that it was forked from. The project's own commits are then
  * new to the fork, but they are not the pusher's changes.
  */
-import { addressOf, isLocalAddress, remoteAddress, tipsIn } from "../git/remotes.ts";
-import { type Git, gitLines, type Setting, tryGit } from "../git/run.ts";
-
-const TIMEOUT_MS = 10_000;
+import {
+  addressOf,
+  branchTipsAt,
+  fetchAddress,
+  isLocalAddress,
+  remotesIn,
+} from "../git/remotes.ts";
+import { type Git, gitLines, type Setting } from "../git/run.ts";
 
 /** The project is the remote `upstream`, or else `origin`. Other remotes may be anyone's forks. */
 function projectAmong(remotes: string[]): string | undefined {
@@ -14,8 +18,10 @@ function projectAmong(remotes: string[]): string | undefined {
 
 /** The project's address by these settings, which a cage reads before its command starts. */
 export function projectAddress(root: string, settings: Setting[]): string | null {
-  const name = projectAmong(settings.map(([key]) => /^remote\.(.+)\.url$/.exec(key)?.[1] ?? ""));
-  return name ? remoteAddress(root, settings, name) : null;
+  const remotes = remotesIn(settings).filter(({ urls }) => urls.length > 0);
+  const project = projectAmong(remotes.map(({ name }) => name));
+  const url = remotes.find(({ name }) => name === project)?.urls[0];
+  return url === undefined ? null : fetchAddress(root, settings, url);
 }
 
 /**
@@ -34,8 +40,6 @@ export function askProject(
   if (!address || expand(address) !== address || !isTrusted(address)) return null;
   // Anyone can make a repository on this machine, so it vouches for nothing that leaves it.
   if (isLocalAddress(address) && !isLocalAddress(url)) return null;
-  const silent = { ...git, env: { ...git.env, GIT_TERMINAL_PROMPT: "0" }, timeout: TIMEOUT_MS };
-  const { stdout } = tryGit(silent, ["ls-remote", "--heads", "--", address], { online: true });
-  const tips = tipsIn(stdout);
+  const tips = branchTipsAt(git, address);
   return tips.length > 0 ? { address, tips } : null;
 }

@@ -2,34 +2,23 @@
 import { COMMIT_MESSAGE, type SecretFinding } from "../../protect/secret-findings.ts";
 import { findingOf, type Sighting, scanFile } from "../../protect/secret-scan.ts";
 import { MEBIBYTE } from "../disk/file-state.ts";
+import { changedPaths } from "../git/commits.ts";
 import { readObjects } from "../git/objects.ts";
-import { type Git, gitFields } from "../git/run.ts";
+import type { Git } from "../git/run.ts";
 
 type File = { commit: string; path: string; id: string };
 
 /** A larger file is not scanned. It is also the largest that the broker or GitHub takes. */
 const MAX_BYTES = 100 * MEBIBYTE;
-const NO_BLOB = /^:*(000000|160000)$/;
+const NO_BLOB = /^(000000|160000)$/;
 
 /** The versions that the commits write, and those that they replace. A mere move writes none. */
 function filesOf(git: Git, commits: string[]): { written: File[]; replaced: File[] } {
-  const flags = ["-r", "-c", "--raw", "--root", "--no-renames", "-z", "--no-abbrev"];
-  const input = `${commits.join("\n")}\n`;
-  const fields = gitFields(git, ["diff-tree", "--stdin", ...flags], { input }).values();
   const [written, replaced]: [File[], File[]] = [[], []];
-  let commit = "";
-  for (const field of fields) {
-    if (!field.startsWith(":")) {
-      commit = field;
-      continue;
-    }
-    const path = fields.next().value ?? "";
-    // A mode for each parent and for the result, then as many ids, then a status.
-    const words = field.split(" ");
-    const sides = (words.length - 1) / 2;
-    for (const [side, id] of words.slice(sides, -1).entries()) {
-      if (NO_BLOB.test(words[side] ?? "")) continue;
-      (side === sides - 1 ? written : replaced).push({ commit, path, id });
+  for (const { commit, path, sides } of changedPaths(git, commits)) {
+    for (const [at, { mode, id }] of sides.entries()) {
+      if (NO_BLOB.test(mode)) continue;
+      (at === sides.length - 1 ? written : replaced).push({ commit, path, id });
     }
   }
   const moved = new Set(replaced.map(({ commit, id }) => commit + id));

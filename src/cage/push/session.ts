@@ -9,8 +9,8 @@ import { shellWord } from "../../base/text.ts";
 import type { Rules } from "../../protect/rules.ts";
 import { MAX_BYTES } from "../baseline/snapshot.ts";
 import { readFileState, sha256 } from "../disk/file-state.ts";
-import { remotesIn } from "../git/remotes.ts";
-import { branchIn, type Repository } from "../git/repository.ts";
+import { remotesIn, rewriteAddress } from "../git/remotes.ts";
+import { branchIn, hooksPathIn, type Repository } from "../git/repository.ts";
 import { type Environment, type Git, linesOf, type Setting, withSettings } from "../git/run.ts";
 import type { Session } from "../session.ts";
 import { guardDirectory } from "../state/workspace.ts";
@@ -59,18 +59,17 @@ function configText(settings: Setting[]): string {
   return lines.join("");
 }
 
-/** An empty `pushInsteadOf` loses to a `pushurl`, and to any longer one of the user's. */
+/**
+ * The guard's empty `pushInsteadOf` loses to a `pushurl`, and to any longer one of the user's. These
+ * settings lead such addresses to the helper too.
+ */
 function remoteSettings(settings: Setting[], prefix: string): Setting[] {
-  const aliases = settings
-    .filter(([key]) => /^url\..*\.pushinsteadof$/.test(key))
-    .sort(([, one], [, other]) => other.length - one.length);
   return remotesIn(settings).flatMap(({ name, urls, pushUrls }) => [
     ...pushUrls.map((url): Setting => [`url.${prefix}${url}.insteadOf`, url]),
     ...urls.flatMap((url): Setting[] => {
-      const [key, start = ""] = aliases.find(([, one]) => url.startsWith(one)) ?? [];
-      if (!key) return [];
-      const base = key.slice("url.".length, -".pushinsteadof".length);
-      const address = prefix + base + url.slice(start.length);
+      const rewritten = rewriteAddress(url, settings, "pushinsteadof");
+      if (rewritten === undefined) return [];
+      const address = prefix + rewritten;
       // For a push to the address itself, and for one to the remote by its name.
       const byAddress: Setting = [`url.${address}.pushInsteadOf`, url];
       return pushUrls.length > 0 ? [byAddress] : [byAddress, [`remote.${name}.pushurl`, address]];
@@ -87,7 +86,7 @@ function hookScripts(
   worktreesFile: string,
 ): Map<string, string> {
   // A relative hooks path is relative to whichever worktree the hook runs in.
-  const configured = settings.findLast(([key]) => key === "core.hookspath")?.[1];
+  const configured = hooksPathIn(settings);
   const own = configured && !/^[~%/]/.test(configured) ? configured : repository.hooksDirectory;
   const hook = (name: string): string => shellWord(`${own}/${name}`);
   const present = existsSync(`${repository.hooksDirectory}/.`)

@@ -6,8 +6,9 @@ import { appendFileSync, mkdirSync, readFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { isObject, parseJson } from "../../wire/json.ts";
 import type { AgentName } from "../agents/known.ts";
+import { realPathOf } from "../disk/directory.ts";
 import type { Environment } from "../git/run.ts";
-import { entriesOf, type Mounts, realPathOf, resolved } from "./mounts.ts";
+import { entriesOf, type Mounts, resolved } from "./mounts.ts";
 import { PLACEHOLDER_ENDING } from "./providers.ts";
 import type { Scratch } from "./scratch.ts";
 

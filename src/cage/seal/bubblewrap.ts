@@ -2,10 +2,17 @@
 import { homedir } from "node:os";
 import { GatehouseError } from "../../base/errors.ts";
 import { isWithin } from "../../protect/paths.ts";
-import { MAX_MOUNTS, SIGNALS, USER_NAMESPACES_FIX } from "../process/isolate.ts";
+import { realPathOf } from "../disk/directory.ts";
+import {
+  MAX_MOUNTS,
+  NO_BUBBLEWRAP,
+  SIGNALS,
+  TOO_MANY_MOUNTS,
+  USER_NAMESPACES_FIX,
+} from "../process/isolate.ts";
 import { invocation } from "../push/shell.ts";
 import { overlayOf } from "./caches.ts";
-import { type Mounts, realPathOf } from "./mounts.ts";
+import type { Mounts } from "./mounts.ts";
 import type { Scratch } from "./scratch.ts";
 import { systemCallFilter } from "./seccomp.ts";
 
@@ -39,7 +46,7 @@ export class Bubblewrap {
 
   constructor(scratch: Scratch) {
     const [bwrap, filter] = [Bun.which("bwrap"), systemCallFilter()];
-    if (!bwrap) throw cannotSeal('bwrap is not on the PATH. Install the "bubblewrap" package.');
+    if (!bwrap) throw cannotSeal(NO_BUBBLEWRAP);
     if (!filter) throw cannotSeal("this needs an x64 or arm64 processor.");
     this.#scratch = scratch;
     // As under --isolate, bubblewrap ignores signals and the command gets them back.
@@ -63,11 +70,7 @@ export class Bubblewrap {
 
   /** `listen` hands the ports over on descriptor 3, which the command must not inherit. */
   prefix(mounts: Mounts, self: string[], ports: string[]): string[] {
-    if (mounts.size > MAX_MOUNTS) {
-      throw cannotSeal(
-        `it needs over ${MAX_MOUNTS} mounts. Protect directories rather than globs.`,
-      );
-    }
+    if (mounts.size > MAX_MOUNTS) throw cannotSeal(TOO_MANY_MOUNTS);
     const script = `listen() { ${invocation(self, "seal-listen", ...ports)}; }
       listen </dev/null || exit; unset NODE_CHANNEL_FD NODE_CHANNEL_SERIALIZATION_MODE; exec "$@" 3>&-`;
     return [

@@ -1,8 +1,9 @@
 /** Package caches: the command may write to them, and no change outlives the run. */
 import { isAbsolute, join } from "node:path";
 import { isWithin } from "../../protect/paths.ts";
+import { realPathOf } from "../disk/directory.ts";
 import type { Environment } from "../git/run.ts";
-import { type Mounts, realPathOf, resolved } from "./mounts.ts";
+import { type Mounts, resolved } from "./mounts.ts";
 import type { Scratch } from "./scratch.ts";
 
 /** A place in the home directory, the program that needs it, and the variable that moves it. */

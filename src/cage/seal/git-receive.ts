@@ -5,7 +5,7 @@ import { classifier, type Rules } from "../../protect/rules.ts";
 import { advertisedRefs, branchesAndTags } from "../git/remotes.ts";
 import { branchIn } from "../git/repository.ts";
 import { type Git, linesOf, tryGit, withoutCredentials } from "../git/run.ts";
-import { explainRefusal, judgePush, refusedPushOf } from "../push/judge.ts";
+import { judgePush, recordRefusal } from "../push/judge.ts";
 
 /** The real remote's name in the mirror's settings. Its address may hold a password. */
 export const REMOTE = "sealed";
@@ -56,8 +56,7 @@ export function receivePush(specFile: string, input: string): boolean {
     },
   );
   if (violations.length > 0) {
-    process.stderr.write(explainRefusal(violations));
-    appendFileSync(spec.refusals, `${JSON.stringify(refusedPushOf(violations))}\n`);
+    recordRefusal(violations, spec.refusals);
     return false;
   }
   const own = updates.filter(({ ref, id, old }) => id && (ref === current || !old));

@@ -5,12 +5,13 @@
  */
 import { spawn } from "node:child_process";
 import { once } from "node:events";
-import { existsSync, readFileSync, writeFileSync } from "node:fs";
+import { existsSync, writeFileSync } from "node:fs";
 import type { IncomingMessage, ServerResponse } from "node:http";
 import { join } from "node:path";
 import { text } from "node:stream/consumers";
 import { pipeline } from "node:stream/promises";
 import { createGunzip } from "node:zlib";
+import { section } from "../../git/pkt-line.ts";
 import { sha256 } from "../disk/file-state.ts";
 import { TRANSPORT } from "../git/remotes.ts";
 import { branchIn, type Repository, withoutLocation } from "../git/repository.ts";
@@ -20,6 +21,7 @@ import type { RefusedPush } from "../push/judge.ts";
 import { projectAddress } from "../push/project.ts";
 import { invocation, script } from "../push/shell.ts";
 import type { Session } from "../session.ts";
+import { readJsonLines } from "../state/runs.ts";
 import { makePrivateDirectory } from "../state/workspace.ts";
 import { REMOTE, type ReceiveSpec } from "./git-receive.ts";
 import { answerText } from "./http.ts";
@@ -110,8 +112,7 @@ export class GitServer {
   }
 
   refusals(): RefusedPush[] {
-    const lines = readFileSync(this.#refusals, "utf8").split("\n").slice(0, -1);
-    return lines.map((line) => JSON.parse(line));
+    return readJsonLines(this.#refusals);
   }
 
   async serve(request: IncomingMessage, response: ServerResponse, url: URL): Promise<void> {
@@ -136,9 +137,7 @@ export class GitServer {
       child.stderr.resume();
       const kind = isListing ? "advertisement" : "result";
       response.writeHead(200, { "content-type": `application/x-${service}-${kind}` });
-      const title = `# service=${service}\n`;
-      if (isListing)
-        response.write(`${(title.length + 4).toString(16).padStart(4, "0")}${title}0000`);
+      if (isListing) response.write(section([`# service=${service}`]));
       const isZipped = request.headers["content-encoding"] === "gzip";
       const body = isZipped ? request.pipe(createGunzip()) : request;
       // Git stops reading a request that it refuses, and its answer says why.

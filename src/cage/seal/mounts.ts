@@ -1,27 +1,12 @@
 /** What a sealed command sees of the file system, gathered in any order as bubblewrap's flags. */
-import {
-  type Dirent,
-  readdirSync,
-  readlinkSync,
-  realpathSync,
-  type Stats,
-  statSync,
-} from "node:fs";
+import { type Dirent, readdirSync, readlinkSync, type Stats, statSync } from "node:fs";
 import { basename, dirname, join } from "node:path";
+import { realPathOf } from "../disk/directory.ts";
 
 interface Mount {
   flags: string[];
   /** Whether the command sees there what this machine has there. */
   isShown: boolean;
-}
-
-/** The path with no link in it, or undefined if nothing is there or it cannot be reached. */
-export function realPathOf(path: string): string | undefined {
-  try {
-    return path ? realpathSync(path) : undefined;
-  } catch {
-    return undefined;
-  }
 }
 
 /** It follows links. Other programs are at work too, so a path that was just listed may be gone. */
@@ -35,7 +20,7 @@ export function statsOf(path: string | undefined): Stats | undefined {
 
 export const isFile = (path: string | undefined): boolean => !!statsOf(path)?.isFile();
 
-/** The same for a path that need not exist. */
+/** The path with no link in it, for a path that need not exist. */
 export function resolved(path: string): string {
   return realPathOf(path) ?? join(resolved(dirname(path)), basename(path));
 }

@@ -2,9 +2,8 @@
  * An agent that runs with nobody to ask refuses its own edits and commands. In a seal it is given
  * those tools, unless the user has chosen its permissions. Its rules that deny, and the hook, still apply.
  */
-import { homedir } from "node:os";
 import { join } from "node:path";
-import { type AgentCommand, type AgentName, findFlag } from "../agents/known.ts";
+import { type AgentCommand, type AgentName, codexHome, findFlag } from "../agents/known.ts";
 import { readStart } from "../disk/start.ts";
 import type { Environment } from "../git/run.ts";
 import { claudeSettings, geminiSettings } from "./agents.ts";
@@ -33,9 +32,7 @@ const PERMISSIONS: Partial<Record<AgentName, Permissions>> = {
     chosenByFlag:
       /^(-[sp]|--(sandbox|profile|full-auto|yolo|dangerously-bypass-approvals))|^(-c|--config) ?(sandbox_|(default_)?permissions)/,
     settings: (env, root) =>
-      [env.CODEX_HOME || join(homedir(), ".codex"), join(root, ".codex")].map((directory) =>
-        join(directory, "config.toml"),
-      ),
+      [codexHome(env), join(root, ".codex")].map((directory) => join(directory, "config.toml")),
     chosenBySetting: /^\s*(sandbox_mode|default_permissions)\s*=/m,
     // Its own sandbox has no network, so it could not install a package.
     flags: ["-c", 'sandbox_mode="danger-full-access"'],

@@ -7,16 +7,17 @@ import type { Environment } from "../git/run.ts";
 interface Provider {
   /** The first of these that is set holds the key. The command gets its placeholder in the first. */
   keys: [string, ...string[]];
-  baseUrls: string[];
+  /** The variable that holds the address of its API. */
+  baseUrl: string;
 }
 
 export const PROVIDERS: Record<ModelKind, Provider> = {
   anthropic: {
     keys: ["ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN"],
-    baseUrls: ["ANTHROPIC_BASE_URL"],
+    baseUrl: "ANTHROPIC_BASE_URL",
   },
-  openai: { keys: ["OPENAI_API_KEY", "CODEX_API_KEY"], baseUrls: ["OPENAI_BASE_URL"] },
-  gemini: { keys: ["GEMINI_API_KEY", "GOOGLE_API_KEY"], baseUrls: ["GOOGLE_GEMINI_BASE_URL"] },
+  openai: { keys: ["OPENAI_API_KEY", "CODEX_API_KEY"], baseUrl: "OPENAI_BASE_URL" },
+  gemini: { keys: ["GEMINI_API_KEY", "GOOGLE_API_KEY"], baseUrl: "GOOGLE_GEMINI_BASE_URL" },
 };
 
 const KEY_VARIABLES = MODEL_KINDS.flatMap((kind) => PROVIDERS[kind].keys);
@@ -35,11 +36,11 @@ export interface OwnService {
 
 /** A service for each provider whose key is set. */
 export function servicesIn(env: Environment): OwnService[] {
-  const firstSet = (names: string[]): string => names.find((name) => env[name]?.trim()) ?? "";
   return MODEL_KINDS.flatMap((kind): OwnService[] => {
-    const variable = firstSet(PROVIDERS[kind].keys);
+    const { keys, baseUrl } = PROVIDERS[kind];
+    const variable = keys.find((name) => env[name]?.trim()) ?? "";
     const credential = env[variable]?.trim();
-    const upstream = env[firstSet(PROVIDERS[kind].baseUrls)] ?? KIND_DEFAULTS[kind].upstream ?? "";
+    const upstream = env[baseUrl]?.trim() ? env[baseUrl] : (KIND_DEFAULTS[kind].upstream ?? "");
     const auth = variable === "ANTHROPIC_AUTH_TOKEN" ? "bearer" : undefined;
     return credential ? [{ kind, upstream, credential, auth }] : [];
   });
@@ -84,8 +85,13 @@ export function withPlaceholders(
     .filter(([name]) => !KEY_VARIABLES.includes(name))
     .map(([name, value = ""]) => [name, blanked(value)]);
   const given = MODEL_KINDS.flatMap((kind) => {
-    const [url, { keys: variables, baseUrls }] = [baseUrlOf(run, kind, relay), PROVIDERS[kind]];
-    return url ? [[variables[0], placeholder], ...baseUrls.map((name) => [name, url])] : [];
+    const [url, { keys: variables, baseUrl }] = [baseUrlOf(run, kind, relay), PROVIDERS[kind]];
+    return url
+      ? [
+          [variables[0], placeholder],
+          [baseUrl, url],
+        ]
+      : [];
   });
   return Object.fromEntries([...kept, ...given]);
 }

@@ -1,32 +1,27 @@
 /** The addresses by which the repository knows its remotes, and where each leads during a run. */
 import { isAbsolute } from "node:path";
 import { isWithin } from "../../protect/paths.ts";
-import { addressOf, isLocalAddress, remotesIn, TRANSPORT } from "../git/remotes.ts";
+import {
+  fetchAddress,
+  isLocalAddress,
+  remotesIn,
+  rewriteAddress,
+  TRANSPORT,
+} from "../git/remotes.ts";
 import type { Environment, Setting } from "../git/run.ts";
 import type { GatewayRun } from "./gateway.ts";
 import { isFile, resolved } from "./mounts.ts";
 
 const TRANSPORT_VARIABLES = ["GIT_SSH", "GIT_SSH_COMMAND", "GIT_ASKPASS", "SSH_ASKPASS"];
 
-function rewritten(url: string, settings: Setting[], kind: string): string {
-  const [key, start] =
-    settings
-      .filter(
-        ([name, value]) => /^url\./.test(name) && name.endsWith(kind) && url.startsWith(value),
-      )
-      .sort(([, one], [, other]) => other.length - one.length)[0] ?? [];
-  return key ? key.slice("url.".length, -kind.length) + url.slice(start?.length) : url;
-}
-
 /** Each address that git may be asked for, with the one that the user's settings make of it. */
 export function remoteAddresses(root: string, settings: Setting[]): Map<string, string> {
   const written = remotesIn(settings).flatMap(({ urls, pushUrls }) => [
-    ...[...urls, ...pushUrls],
-    ...urls.map((url) => rewritten(url, settings, ".pushinsteadof")),
+    ...urls,
+    ...pushUrls,
+    ...urls.map((url) => rewriteAddress(url, settings, "pushinsteadof") ?? url),
   ]);
-  return new Map(
-    written.map((url) => [url, addressOf(root, rewritten(url, settings, ".insteadof"))]),
-  );
+  return new Map(written.map((url) => [url, fetchAddress(root, settings, url)]));
 }
 
 /** The command could give a repository that it can write a hook, which git would run outside. */

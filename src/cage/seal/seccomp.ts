@@ -52,8 +52,8 @@ const allowingOnly = (offset: number, values: number[]): Instruction[] => [
 ];
 
 /** Undefined on a processor whose numbers are not known. A 32-bit program can make no call. */
-export function systemCallFilter(architecture: string = process.arch): Buffer | undefined {
-  const numbers = ARCHITECTURES[architecture];
+export function systemCallFilter(): Buffer | undefined {
+  const numbers = ARCHITECTURES[process.arch];
   if (!numbers) return undefined;
   const program: Instruction[] = [
     load(AT.architecture),

@@ -3,9 +3,10 @@ import { type Dirent, readFileSync } from "node:fs";
 import { basename, isAbsolute, join } from "node:path";
 import { isCredentialVariable, isSecretFile } from "../../protect/secrets.ts";
 import { bestEffort } from "../best-effort.ts";
+import { realPathOf } from "../disk/directory.ts";
 import { readStart } from "../disk/start.ts";
 import type { Environment, Setting } from "../git/run.ts";
-import { entriesOf, type Mounts, realPathOf, statsOf } from "./mounts.ts";
+import { entriesOf, type Mounts, statsOf } from "./mounts.ts";
 import { SHORTEST_SECRET } from "./providers.ts";
 import type { Scratch } from "./scratch.ts";
 

@@ -51,17 +51,17 @@ function hasQuarantine({ directory }: Run): boolean {
 }
 
 /** A last line without its newline was cut short by a crash. */
-function readLines<Value>(path: string): Value[] {
+export function readJsonLines<Value>(path: string): Value[] {
   const lines = existsSync(path) ? readFileSync(path, "utf8").split("\n").slice(0, -1) : [];
   return lines.map((line) => JSON.parse(line));
 }
 
 export function undoneIn({ directory }: Run): Undone[] {
-  return readLines(join(directory, "undone.jsonl"));
+  return readJsonLines(join(directory, "undone.jsonl"));
 }
 
 export function statusOf({ directory }: Run): { status: string; exit_code: number } | undefined {
-  return readLines<{ status: string; exit_code: number }>(join(directory, "report.json"))[0];
+  return readJsonLines<{ status: string; exit_code: number }>(join(directory, "report.json"))[0];
 }
 
 export function quarantined({ directory }: Run, state: FileState | null): Buffer | null {

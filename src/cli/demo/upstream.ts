@@ -1,4 +1,5 @@
 /** The demo's git host: git's own programs behind the smart HTTP protocol, on loopback. */
+import { section } from "../../git/pkt-line.ts";
 import type { Sandbox } from "./sandbox.ts";
 
 const ROUTE = /^\/app\.git\/(info\/refs\?service=)?git-(upload-pack|receive-pack)$/;
@@ -22,10 +23,7 @@ export function serveRepository(sandbox: Sandbox, path: string, token: string): 
         env: { GIT_PROTOCOL: request.headers.get("git-protocol") ?? "" },
         input: await request.blob(),
       });
-      const title = `# service=git-${service}\n`;
-      const head = isListing
-        ? `${(title.length + 4).toString(16).padStart(4, "0")}${title}0000`
-        : "";
+      const head = isListing ? section([`# service=git-${service}`]).toString() : "";
       const type = `application/x-git-${service}-${isListing ? "advertisement" : "result"}`;
       const body = new Blob([head, await new Response(git.stdout).arrayBuffer()]);
       return new Response(body, { headers: { "content-type": type } });

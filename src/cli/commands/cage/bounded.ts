@@ -11,15 +11,15 @@ import type { Report } from "../../../cage/report.ts";
 import { ACCOUNTS } from "../../../cage/seal/agents.ts";
 import { openBounds } from "../../../cage/seal/bounds.ts";
 import { type GatewayAccess, startRun } from "../../../cage/seal/gateway.ts";
-import { prepareSeal } from "../../../cage/seal/seal.ts";
+import { type Preparation, prepareSeal } from "../../../cage/seal/seal.ts";
 import type { Session } from "../../../cage/session.ts";
 import { makePrivateDirectory, type Workspace } from "../../../cage/state/workspace.ts";
 import { createClient } from "../../../client/index.ts";
-import { sha256Hex } from "../../../proof/bytes.ts";
 import type { HostPattern } from "../../../protect/hosts.ts";
 import type { Host } from "../../../server/local/host.ts";
 import { selfCommand } from "../../kit/self.ts";
 import { urlOf } from "../../kit/url.ts";
+import { anchorOf } from "./anchor.ts";
 import { boundsStartLines, guessedPriceLines } from "./bounds-summary.ts";
 import type { OwnGateway } from "./own-gateway.ts";
 
@@ -52,12 +52,6 @@ function teamsGateway(): GatewayAccess | undefined {
   return { url: urlOf({}), agentKey, isTeams: true, fetch };
 }
 
-/** Both are awaited, so that whichever succeeds is disposed of. */
-async function both<One, Other>(one: Promise<One>, other: Promise<Other>): Promise<[One, Other]> {
-  await Promise.allSettled([one, other]);
-  return [await one, await other];
-}
-
 export async function openBoundedRun(
   workspace: Workspace,
   session: Session,
@@ -77,23 +71,18 @@ export async function openBoundedRun(
     const log = (line: object): void => session.record.event("gateway_error", line);
     return undo.use(await openOwnGateway(host, directory, log));
   };
-  const [preparation, own] = await both(
-    Promise.resolve(seal ? prepareSeal(workspace, selfCommand()) : undefined).then((one) =>
-      undo.use(one),
-    ),
-    Promise.resolve(teams ? undefined : openOwn()),
-  );
+  const prepare = async (): Promise<Preparation> =>
+    undo.use(await prepareSeal(workspace, selfCommand()));
+  const opening = [seal ? prepare() : undefined, teams ? undefined : openOwn()] as const;
+  // Both must settle before either can throw, so that whichever succeeded is disposed of.
+  await Promise.allSettled(opening);
+  const [preparation, own] = [await opening[0], await opening[1]];
   const access = teams ?? (own as OwnGateway).access;
   const provider = agent && ACCOUNTS[agent.name].provider;
   const run = await startRun(access, { spend_limit: budget, provider }).catch((error) => {
     throw error?.code === "FORBIDDEN" ? needsAgentKey("The key is no agent's key.") : error;
   });
-  undo.defer(() =>
-    run.end().then(
-      () => {},
-      () => {},
-    ),
-  );
+  undo.defer(async () => void (await run.end().catch(() => {})));
 
   const { url, agentKey: apiKey, fetch } = access;
   const client = createClient({ url, apiKey, fetch, timeoutMs: TIMEOUT_MS });
@@ -111,9 +100,7 @@ export async function openBoundedRun(
   async function saveRecord(report: Report): Promise<string[]> {
     try {
       makePrivateDirectory(directory);
-      // The bytes of report.json, so that sha256sum can check it.
-      const digest = sha256Hex(`${JSON.stringify(report)}\n`);
-      save(join(directory, "anchor.json"), await client.anchor({ subject: "cage.report", digest }));
+      save(join(directory, "anchor.json"), await client.anchor(anchorOf(report)));
       save(record.keys, await client.jwks());
       const guessed = own && report.spend?.spent ? guessedPriceLines(await own.admin.spend()) : [];
       if (own) {

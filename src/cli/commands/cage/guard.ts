@@ -2,7 +2,7 @@ import { readFileSync } from "node:fs";
 import { isatty } from "node:tty";
 import type { Command } from "commander";
 import { GatehouseError } from "../../../base/errors.ts";
-import { inspectRepository } from "../../../cage/git/repository.ts";
+import { hooksPathIn, inspectRepository } from "../../../cage/git/repository.ts";
 import { ambientGit, gitLines } from "../../../cage/git/run.ts";
 import { openPushChecker } from "../../../cage/push/checker.ts";
 import { serveHelper } from "../../../cage/push/helper.ts";
@@ -57,8 +57,8 @@ export function define(command: Command): void {
     .description("add a pre-push hook that refuses commits touching protected paths")
     .action(async () => {
       const { repository, settings } = await inspectRepository(workTree());
-      const hooksPath = settings.findLast(([key]) => key === "core.hookspath")?.[1];
-      print([`Pushes are now guarded by ${installGuard(repository, hooksPath, selfCommand())}.`]);
+      const hook = installGuard(repository, hooksPathIn(settings), selfCommand());
+      print([`Pushes are now guarded by ${hook}.`]);
     });
   example(command.command("uninstall"), "gatehouse guard uninstall")
     .description("remove that hook, and put back the one that it kept")

@@ -32,8 +32,8 @@ const RULES = [
 
 async function addService(admin: Client, service: OwnService): Promise<void> {
   await admin.setService({ name: service.kind, ...service }).catch((error) => {
-    const { keys, baseUrls } = PROVIDERS[service.kind];
-    const message = `Check ${keys[0]} and ${baseUrls[0]}: ${messageOf(error)}`;
+    const { keys, baseUrl } = PROVIDERS[service.kind];
+    const message = `Check ${keys[0]} and ${baseUrl}: ${messageOf(error)}`;
     throw new GatehouseError("SETTING_INVALID", message);
   });
 }

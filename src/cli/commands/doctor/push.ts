@@ -2,7 +2,7 @@ import { mkdirSync, mkdtempSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { readStart } from "../../../cage/disk/start.ts";
-import { inspectRepository } from "../../../cage/git/repository.ts";
+import { hooksPathIn, inspectRepository } from "../../../cage/git/repository.ts";
 import { ambientGit, type Git, gitLines } from "../../../cage/git/run.ts";
 import { managerOf } from "../../../cage/push/managers.ts";
 import { workTreeOf } from "../../../doors/hooks/places.ts";
@@ -59,7 +59,7 @@ export async function checkPushGuard(): Promise<Finding> {
     join(repository.hooksDirectory, name),
     join(repository.commonDirectory, "hooks", name),
   ]);
-  const manager = managerOf(root, settings.findLast(([key]) => key === "core.hookspath")?.[1]);
+  const manager = managerOf(root, hooksPathIn(settings));
   const fix = manager?.recipe ?? INSTALL;
   // Without a sign of the guard, a push would only run the repository's own hooks.
   const files = [...hooks, ...RECIPE_FILES.map((file) => join(root, file))];
