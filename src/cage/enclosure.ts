@@ -3,7 +3,7 @@ import type { Environment } from "./git/run.ts";
 import type { Isolation } from "./process/isolate.ts";
 import type { RefusedPush } from "./push/judge.ts";
 
-export interface HostVisits {
+export interface HostTraffic {
   /** With its port. */
   host: string;
   /** Set for a service, whose calls are counted. For any other host, connections are. */
@@ -19,7 +19,7 @@ export interface HostVisits {
 export interface BoundsReport {
   sealed: boolean;
   spend: {
-    /** Null for the run's own. */
+    /** The address of a team's gateway, or null if the run had a gateway of its own. */
     gateway: string | null;
     delegation: string;
     limit: number | null;
@@ -29,7 +29,7 @@ export interface BoundsReport {
     metered: string[];
     refused_calls: number;
   };
-  hosts: HostVisits[];
+  hosts: HostTraffic[];
   /** Two files that are written once the report is, since the record holds the report's digest. */
   signed_record: { file: string; keys: string };
 }

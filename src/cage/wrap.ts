@@ -40,7 +40,7 @@ export interface WrapOptions extends SessionOptions {
   json?: boolean;
 }
 
-export interface Host {
+export interface WrapParts {
   /** The words that run this program again. */
   self: string[];
   /** Gatehouse's own files and directories, for isolation to hide. */
@@ -150,7 +150,7 @@ export async function wrap(
   recovery: Recovery | null,
   command: string[],
   options: WrapOptions,
-  host: Host,
+  parts: WrapParts,
 ): Promise<Report> {
   const { spec, tree, baseline, journal, enforcer, record } = session;
   const { hideSecrets = false, passEnv = [] } = options;
@@ -162,21 +162,21 @@ export async function wrap(
   const hooked = options.hook && spec.restores ? agent : undefined;
   if (hooked) checkRunsHooks(hooked, process.env);
   const overrides = spec.rules.overrides.map((path) => join(tree.root, path));
-  const hook = hooked && (await host.hookWriter(hooked, overrides));
-  const { enclosure } = host;
+  const hook = hooked && (await parts.hookWriter(hooked, overrides));
+  const { enclosure } = parts;
   const ownEnv = commandEnvironment(process.env, spec.id, { hideSecrets, passEnv });
   const plainEnv = enclosure?.environment(ownEnv) ?? ownEnv;
   using launch = agent && prepareLaunch(agent, spec.id, plainEnv, hook, enclosure);
   const env = launch?.env ?? plainEnv;
 
-  using guard = tree.git && openPushGuard(session, tree.git, host.self);
+  using guard = tree.git && openPushGuard(session, tree.git, parts.self);
   if (guard && session.neighbours) session.neighbours.usedByCommand = guard.worktreesUsed;
   // With a person at the terminal, a saved permission is that person's own answer to the agent.
   const isAttended = isatty(0);
   enforcer.onSavedPermission = (difference) => enforcer.undo(difference, false, isAttended);
   const isolates = !!options.isolate || hideSecrets;
   const isolation = {
-    hidden: isolates ? [...host.ownFiles(), ...daemonDirectories(process.env)] : [],
+    hidden: isolates ? [...parts.ownFiles(), ...daemonDirectories(process.env)] : [],
     readOnly: [process.execPath, ...(launch?.readOnly ?? []), ...(guard ? [guard.directory] : [])],
     writable: [...(launch?.writable ?? []), ...(guard?.writableFiles ?? [])],
     hideSecrets,
@@ -197,7 +197,7 @@ export async function wrap(
 
   journal.save(spec, baseline);
   record.event("start", { root: tree.root, layers });
-  host.onStart(layers, agent && leavingFlag(agent));
+  parts.onStart(layers, agent && leavingFlag(agent));
   const ending = await supervise(
     session,
     launch?.command ?? command,

@@ -40,7 +40,7 @@ export async function changesOf(
     if (openBytes > budget.limits.openTreeBytes) throw overLimit(budget.limits, "openTreeBytes");
     // Work is charged by the trees' size and not their number of entries, since names may be long.
     budget.spend("steps", 1 + Math.floor(tree.data.length / 32));
-    await budget.breathe(tree.data.length * 4);
+    await budget.yieldAfter(tree.data.length * 4);
     return parseTree(tree);
   }
 

@@ -61,7 +61,7 @@ export async function renderDiff(repository: Repository, changes: Change[]): Pro
       if (hasHiddenCharacter(line.replace(/\t|\r$/g, ""))) diff.hasHidden = true;
       diff.text += text;
     }
-    await repository.budget.breathe(diffBytes);
+    await repository.budget.yieldAfter(diffBytes);
   }
   return shown.length < changes.length ? cut(shown.length) : diff;
 }

@@ -121,7 +121,7 @@ async function refuseUnreachable({ pushed, budget }: Repository, commands: Comma
       expectType(target, link.type);
       reached.add(target);
     }
-    await budget.breathe(object.type === "blob" ? 0 : object.data.length * 4);
+    await budget.yieldAfter(object.type === "blob" ? 0 : object.data.length * 4);
   }
   const stray = [...pushed.values()].find((object) => !reached.has(object));
   if (!stray) return;

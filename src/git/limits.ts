@@ -107,8 +107,8 @@ export class Budget {
     if (size > this.limits.objectBytes) throw overLimit(this.limits, "objectBytes");
   }
 
-  /** Notes work on so many bytes, and now and then lets the server's other requests run. */
-  async breathe(bytes: number): Promise<void> {
+  /** Notes work on this many bytes, and now and then lets the server's other requests run. */
+  async yieldAfter(bytes: number): Promise<void> {
     this.#work += bytes + 1024;
     if (this.#work < 2 * MIB) return;
     this.#work = 0;

@@ -41,7 +41,7 @@ export async function readPack(
           const data = applyDelta(object.data, delta.data, budget);
           const result = makeObject(object.type, data, format);
           ready.push({ object: result, offset: delta.offset, depth: depth + 1 });
-          await budget.breathe(data.length);
+          await budget.yieldAfter(data.length);
         }
         waiting.delete(key);
       }
@@ -93,7 +93,7 @@ async function scan(pack: Buffer, format: ObjectFormat, budget: Budget) {
       waiting.set(base, deltas);
     }
     offsets.add(offset);
-    await budget.breathe(size);
+    await budget.yieldAfter(size);
   }
   if (!cursor.done) throw corrupt("data follows its last object");
   return { ready, waiting };

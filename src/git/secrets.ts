@@ -14,7 +14,7 @@ type File = { path: string; id: string };
 
 /** A sighting is kept in memory, so it costs more than a comparison. */
 const STEPS_FOR_A_SIGHTING = 50;
-/** Scanning is slower than hashing, by which `breathe` measures work. */
+/** Scanning is slower than hashing, by which `yieldAfter` measures work. */
 const SLOWNESS = 8;
 
 function filesOf(changes: Change[], side: (change: Change) => (TreeEntry | undefined)[]): File[] {
@@ -103,7 +103,7 @@ export class SecretScanner {
     for (const piece of scanFile(path, data)) {
       budget.spend("steps", STEPS_FOR_A_SIGHTING * piece.length);
       sightings.push(...piece);
-      await budget.breathe(SLOWNESS * data.length);
+      await budget.yieldAfter(SLOWNESS * data.length);
     }
     this.#scanned.set(key, sightings);
     return sightings;

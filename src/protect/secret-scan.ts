@@ -15,7 +15,7 @@ export interface Sighting {
   digest: string;
 }
 
-interface Match {
+interface RuleHit {
   at: number;
   kind: string;
   value: string;
@@ -48,7 +48,7 @@ const PLACEHOLDER = /^<.*>$|^(some|my|your|secret|test|db)?[-_]?(pass(word|wd)?|
 const NO_REAL_HOST = /^127\.0\.0\.1$|(^|\.)(localhost|example(\.(com|net|org))?|invalid|test)$/i;
 
 /** What the rules report that opens no door: a manual's sample URL, or the id of an account or role. */
-function isHarmless({ kind, value }: Match): boolean {
+function isHarmless({ kind, value }: RuleHit): boolean {
   if (kind === "AWS Account ID") return true;
   if (kind === "AWS Access Key ID") return !/^A[KS]IA/.test(value);
   const { password = "", host = "" } = ADDRESS.exec(value)?.groups ?? {};
@@ -60,10 +60,10 @@ function kindOf(message: string): string {
   return message.replace(/^found |(\(.*\))?:.*$/gs, "");
 }
 
-function matchesIn(path: string, content: string): Match[] {
+function matchesIn(path: string, content: string): RuleHit[] {
   const matches = OWN_RULES.flatMap(([kind, pattern]) =>
     [...content.matchAll(pattern)].map(
-      ({ index, 0: value }): Match => ({ at: index, kind, value }),
+      ({ index, 0: value }): RuleHit => ({ at: index, kind, value }),
     ),
   );
   type Messages = Record<string, { en(values: object): string }>;
@@ -72,7 +72,7 @@ function matchesIn(path: string, content: string): Match[] {
       kind: kindOf(messages[id]?.en({}) ?? id),
       value: Object.values(values).join("\n"),
     }),
-    report: ({ message, range }: { message: Omit<Match, "at">; range: [number, number] }) =>
+    report: ({ message, range }: { message: Omit<RuleHit, "at">; range: [number, number] }) =>
       matches.push({ ...message, at: range[0] }),
   } as unknown as SecretLintRuleContext;
   const source = { content, filePath: path } as SecretLintSourceCode;

@@ -27,7 +27,7 @@ export interface Launch extends Disposable {
   writable: string[];
 }
 
-interface Giving {
+interface LaunchParts {
   hook: HookWriter;
   args: string[];
   env: Environment;
@@ -37,10 +37,10 @@ interface Giving {
   write(name: string, text: string): string;
 }
 
-interface Given {
+interface Additions {
   flags?: string[];
   env?: Environment;
-  /** Its settings, where the run's directory is a home that it writes to. */
+  /** The agent's settings files. Set only if it uses the run's directory as its home, and writes there. */
   settings?: string[];
   atEnd?(): void;
 }
@@ -58,7 +58,7 @@ function inlineToml(value: unknown): string {
 }
 
 /** Claude Code and Copilot CLI read the same kind of plugin, and take any number of them. */
-function pluginFlags({ hook, directory, write }: Giving): string[] {
+function pluginFlags({ hook, directory, write }: LaunchParts): string[] {
   write(".claude-plugin/plugin.json", JSON.stringify({ name: "gatehouse" }));
   write("hooks/hooks.json", hook.add("", directory));
   return ["--plugin-dir", directory];
@@ -75,14 +75,14 @@ function opencodeSettings(text = "{}"): Record<string, unknown> {
   }
 }
 
-const GIVE: Record<AgentName, (giving: Giving) => Given> = {
-  "claude-code"(giving) {
-    const settings = hasOwnSettings(giving.args)
+const ADD_HOOK: Record<AgentName, (parts: LaunchParts) => Additions> = {
+  "claude-code"(parts) {
+    const settings = hasOwnSettings(parts.args)
       ? []
       : ["--settings", JSON.stringify({ disableAllHooks: false })];
-    return { flags: [...pluginFlags(giving), ...settings] };
+    return { flags: [...pluginFlags(parts), ...settings] };
   },
-  copilot: (giving) => ({ flags: pluginFlags(giving) }),
+  copilot: (parts) => ({ flags: pluginFlags(parts) }),
   codex({ hook }) {
     const text = hook.add("", CODEX_FLAGS_FILE);
     // Only this hook is trusted. The flag that skips the review would trust the project's too.
@@ -107,7 +107,7 @@ const GIVE: Record<AgentName, (giving: Giving) => Given> = {
 };
 
 /** Interactive Codex would hand its commands to a shared daemon, which is outside the cage. */
-function stayingFlags({ name, args }: AgentCommand): string[] {
+function noDaemonFlags({ name, args }: AgentCommand): string[] {
   const isHeadless = ["exec", "e", "review"].includes(args[0] ?? "");
   return name === "codex" && !isHeadless && !args.includes("--no-daemon") ? ["--no-daemon"] : [];
 }
@@ -118,7 +118,7 @@ function withFlags({ name, start, args }: AgentCommand, flags: string[]): string
   return mayGoLast ? [...start, ...args, ...flags] : [...start, ...flags, ...args];
 }
 
-/** An enclosure's settings go the same way as the hook, and need it even where there is no hook. */
+/** An enclosure edits the same settings file as the hook, so it needs a writer even with no hook. */
 function withEdits(hook: HookWriter | undefined, enclosure?: Enclosure): HookWriter | undefined {
   const edit = enclosure?.editSettings;
   if (!edit) return hook;
@@ -152,21 +152,21 @@ export function prepareLaunch(
   mkdirSync(directory, 0o700);
   try {
     const writer = withEdits(hook, enclosure);
-    const given = writer
-      ? GIVE[agent.name]({ hook: writer, args: agent.args, env, directory, write })
+    const added = writer
+      ? ADD_HOOK[agent.name]({ hook: writer, args: agent.args, env, directory, write })
       : {};
     return {
       command: withFlags(agent, [
-        ...stayingFlags(agent),
+        ...noDaemonFlags(agent),
         ...(enclosure?.agentFlags ?? []),
-        ...(given.flags ?? []),
+        ...(added.flags ?? []),
       ]),
-      env: { ...env, ...given.env },
-      readOnly: [...readOnly, ...(enclosure?.confine ? (given.settings ?? []) : [])],
-      writable: given.settings ? [directory] : [],
+      env: { ...env, ...added.env },
+      readOnly: [...readOnly, ...(enclosure?.confine ? (added.settings ?? []) : [])],
+      writable: added.settings ? [directory] : [],
       [Symbol.dispose]() {
         // Nothing that a sealed command has saved there may reach the real home.
-        if (!enclosure?.confine) given.atEnd?.();
+        if (!enclosure?.confine) added.atEnd?.();
         remove();
       },
     };

@@ -34,7 +34,7 @@ function othersKeys({ root, neighbours }: JudgeContext, history: History, path: 
   };
 }
 
-/** What to restore in place of `before`, so that a person's settings survive. Null if none would go. */
+/** What to restore in place of `before`, so that a person's settings survive. Null if `before` loses none. */
 export function withOthersSettings(context: JudgeContext, difference: Difference): Content | null {
   const { history, coverage } = context;
   const { path, before, after } = difference;

@@ -69,7 +69,8 @@ export function isHuskyFile({ history, inner }: Place, { before, after }: Differ
   const directory = /^((?:.+\/)?\.husky)\/_\/[^/]+$/s.exec(inner)?.[1];
   const text = after?.state.type === "file" ? after.bytes?.toString() : undefined;
   if (before || !directory || text === undefined || !history.wasTracked(directory)) return false;
-  // Another version must match the project's own copy. Hooks run programs from `node_modules` anyway.
+  // The runner of any other version of husky must match the copy in `node_modules`. Trusting that
+  // copy adds no risk, since hooks already run programs from there.
   const isRunner = (name: string): boolean =>
     HUSKY_RUNNERS.includes(after?.state.sha256 ?? "") ||
     [parentOf(directory), ""].some(

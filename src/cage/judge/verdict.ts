@@ -16,7 +16,7 @@ const CHECKOUT_MS = 5000;
 const REMOVAL_MS = { suspected: 5000, certain: 60_000 };
 const UMASK = process.umask();
 
-/** Rewriting a file with the same bytes, as husky does, passes through these states. */
+/** A file that is rewritten with the same bytes, as husky does, is briefly missing, empty or cut short. */
 function isHalfWritten({ match, before, after }: Difference): boolean {
   const isHook = match.rule === "git_hooks" || match.rule === "git_control";
   if (!after) return isHook;
@@ -115,7 +115,8 @@ function judgeCheckout(place: Place, startedAt: number, difference: Difference):
   }
   const age = history.trustedAgeOf(inner, after);
   if (age === "current") return wasCommitted() ? "adopt" : "harmless";
-  // An agent rereads its settings as it runs, and nearly every history has a commit without them.
+  // An agent's earlier settings are not tolerated even for a while: it rereads them as it runs, and
+  // nearly every history has a commit without them.
   if (age === "past" && match.rule !== "agent_config") return "earlier";
   return Date.now() - indexedAt < SETTLE_MS && waitedMs < CHECKOUT_MS ? "wait" : "undo";
 }

@@ -122,7 +122,7 @@ function push({ git, allows, url, flags, refs }: Conversation, specs: string[]):
   return [...updates.map(({ ref }) => answers.get(ref) ?? unanswered(ref)), ""];
 }
 
-/** A `pushurl` can only be rewritten together with a fetch from the same address. */
+/** Only `insteadOf` can lead a `pushurl` to this helper, and it leads fetches from that address here too. */
 function fetch({ git, url, flags }: Conversation, wanted: string[]): string[] {
   const ids = wanted.map((line) => firstWord(line)[0]);
   const depth = flags.includes(RELATIVE) ? "--deepen=" : "--depth=";

@@ -18,9 +18,9 @@ interface AgentHome {
   history(): string[];
   login: string;
   /** Entries that are not shown: other history, and what the agent must write and can make anew. */
-  fresh: RegExp;
+  notShown: RegExp;
   /** Directories inside others, which start empty and end with the run. */
-  passing: string[];
+  temporary: string[];
 }
 
 const HOMES: Partial<Record<AgentName, AgentHome>> = {
@@ -32,30 +32,30 @@ const HOMES: Partial<Record<AgentName, AgentHome>> = {
         .replace(/[^a-z\d]/gi, "-")
         .slice(0, 200)}/`,
     ],
-    passing: ["plugins/data"],
+    temporary: ["plugins/data"],
     login: ".credentials.json",
-    fresh:
+    notShown:
       /^(projects|history\.jsonl|todos|tasks|teams|plans|file-history|shell-snapshots|sessions?(-env)?|statsig|debug|telemetry|ide|backups|downloads|\.last-.*|.*cache.*|.*\.lock)$/,
   },
   codex: {
     directory: (home, env) => env.CODEX_HOME || join(home, ".codex"),
     history: () => ["sessions/", "history.jsonl"],
-    passing: [],
+    temporary: [],
     login: "auth.json",
-    fresh:
+    notShown:
       /^(\.?tmp|log|(archived_)?sessions|history\.jsonl|session_index.*|shell_snapshots|version\.json|installation_id|app-server.*|.*\.sqlite.*|.*cache.*|.*locks?)$/,
   },
   gemini: {
     directory: (home, env) => join(env.GEMINI_CLI_HOME || home, ".gemini"),
     history: () => ["tmp/"],
     // It keeps a program among its history, and would later run that outside the seal.
-    passing: ["tmp/bin"],
+    temporary: ["tmp/bin"],
     login: "oauth_creds.json",
-    fresh: /^(tmp|history|.*\.lock)$/,
+    notShown: /^(tmp|history|.*\.lock)$/,
   },
 };
 
-export interface Started {
+export interface StartedAgent {
   name: AgentName;
   /** Whether it needs its own login, since no key is metered for it. */
   signsIn: boolean;
@@ -73,7 +73,7 @@ export function mountAgentHomes(
   mounts: Mounts,
   scratch: Scratch,
   home: string,
-  started: Started | undefined,
+  started: StartedAgent | undefined,
 ): string[] {
   return Object.entries(HOMES).flatMap(([name, agent]) => {
     const directory = resolved(agent.directory(home, process.env));
@@ -83,10 +83,10 @@ export function mountAgentHomes(
     const own = scratch.directory();
     mounts.add(directory, ["--bind", own]);
     for (const entry of entriesOf(directory).filter((one) => one.name !== agent.login)) {
-      if (!agent.fresh.test(entry.name)) mounts.showEntry(directory, entry);
+      if (!agent.notShown.test(entry.name)) mounts.showEntry(directory, entry);
       else if (entry.isDirectory()) mkdirSync(join(own, entry.name));
     }
-    for (const path of agent.passing.map((one) => resolved(join(directory, one)))) {
+    for (const path of agent.temporary.map((one) => resolved(join(directory, one)))) {
       if (!mounts.isWritable(path)) mounts.makeRoomFor(path);
       mounts.add(path, ["--tmpfs"]);
     }

@@ -5,7 +5,7 @@ import type { AddressInfo } from "node:net";
 import { GatehouseError, messageOf } from "../../base/errors.ts";
 import { type HostPattern, spellHost, targetOf } from "../../protect/hosts.ts";
 import type { AgentCommand } from "../agents/known.ts";
-import type { BoundsReport, Enclosure, HostVisits } from "../enclosure.ts";
+import type { BoundsReport, Enclosure, HostTraffic } from "../enclosure.ts";
 import { type Environment, type Setting, withSettings } from "../git/run.ts";
 import type { Session } from "../session.ts";
 import { flagsFor, selectGeminiKey, whyUnmetered } from "./agents.ts";
@@ -17,7 +17,7 @@ import { Relay } from "./relay.ts";
 import { type Preparation, Seal } from "./seal.ts";
 import { blank, gitSecrets } from "./secrets.ts";
 
-export interface Bounding {
+export interface BoundsParts {
   session: Session;
   run: GatewayRun;
   agent: AgentCommand | undefined;
@@ -52,15 +52,15 @@ async function listenOnLoopback(relay: Relay): Promise<[Server, origin: string]>
   return [server, origin];
 }
 
-function serviceVisits({ services }: GatewayRun, { calls }: Relay): HostVisits[] {
+function serviceTraffic({ services }: GatewayRun, { calls }: Relay): HostTraffic[] {
   return services.flatMap(({ name, upstream }) => {
     const [counts, target] = [calls.get(name), targetOf(new URL(upstream))];
     return counts && target ? { host: spellHost(target), service: name, ...counts, failed: 0 } : [];
   });
 }
 
-export async function openBounds(bounding: Bounding): Promise<Bounds> {
-  const { session, run, agent, budget, preparation, named, record } = bounding;
+export async function openBounds(parts: BoundsParts): Promise<Bounds> {
+  const { session, run, agent, budget, preparation, named, record } = parts;
   const unmetered = agent && whyUnmetered(agent, run, process.env, session.tree.root);
   if (unmetered && budget !== undefined) {
     const message = `--budget cannot bound this run. ${unmetered} Have it use an API key, or drop --budget.`;
@@ -81,7 +81,7 @@ export async function openBounds(bounding: Bounding): Promise<Bounds> {
     });
   const [server, origin] = seal ? [undefined, seal.origin] : await listenOnLoopback(relay);
 
-  /** Git inside sees addresses without their passwords, and so do the settings that it is given. */
+  /** In a seal, git sees its remotes' addresses without passwords, so these settings name them that way. */
   function withGitSettings(env: Environment): Environment {
     const blanks = seal ? gitSecrets(session.settings) : new Map();
     const ofTeam = run.isTeams ? [[`${run.url}/git/`, `${origin}/git/`]] : [];
@@ -141,7 +141,7 @@ export async function openBounds(bounding: Bounding): Promise<Bounds> {
           : run.services.filter((one) => one.in_budget).map(({ name }) => name),
         refused_calls: relay.overBudget,
       };
-      const all = [...serviceVisits(run, relay), ...hosts];
+      const all = [...serviceTraffic(run, relay), ...hosts];
       return {
         bounds: { sealed: !!seal, spend, hosts: all, signed_record: record },
         refusals,

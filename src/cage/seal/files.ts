@@ -7,7 +7,7 @@ import { realPathOf } from "../disk/directory.ts";
 import type { Environment } from "../git/run.ts";
 import { type Isolation, protectedMounts, secretPaths } from "../process/isolate.ts";
 import type { Session } from "../session.ts";
-import { copyClaudeState, mountAgentHomes, type Started } from "./agent-homes.ts";
+import { copyClaudeState, mountAgentHomes, type StartedAgent } from "./agent-homes.ts";
 import { mountCaches } from "./caches.ts";
 import { isFile, Mounts } from "./mounts.ts";
 import { credentialFiles, transportFiles } from "./remotes.ts";
@@ -15,14 +15,14 @@ import type { Scratch } from "./scratch.ts";
 import * as secrets from "./secrets.ts";
 import { standInForGit } from "./stand-ins.ts";
 
-export interface Layout {
+export interface FileSystemParts {
   session: Session;
   isolation: Isolation;
   scratch: Scratch;
   home: string;
   caches: string[];
   canOverlay: boolean;
-  agent: Started | undefined;
+  agent: StartedAgent | undefined;
   /** The command's words, and those that run this program. */
   words: string[];
   /** The command's environment. */
@@ -31,8 +31,8 @@ export interface Layout {
   keys: secrets.Blanks;
 }
 
-/** These are also where programs put their sockets. */
-function replaceTemporary(mounts: Mounts, { scratch, home, session }: Layout): void {
+/** Gives the command empty temporary directories, which also hides the sockets that programs put there. */
+function replaceTemporary(mounts: Mounts, { scratch, home, session }: FileSystemParts): void {
   const realOf = (paths: string[]): string[] =>
     paths
       .flatMap((path) => realPathOf(path) ?? [])
@@ -49,8 +49,8 @@ function installationOf(path: string): string[] {
   return [packages ?? [], basename(path) === "bin" ? dirname(path) : [], path].flat();
 }
 
-/** What the user named may lie in a directory that was replaced. */
-function showNamed(mounts: Mounts, { words, env, home, session }: Layout): void {
+/** Shows the command's programs and the PATH again, where they lie in a directory that was replaced. */
+function showNamed(mounts: Mounts, { words, env, home, session }: FileSystemParts): void {
   const programs = [Bun.which(words[0] ?? "") ?? [], env.GIT_CONFIG_GLOBAL ?? [], words].flat();
   const named = [...(env.PATH ?? "").split(":"), ...programs.filter(isFile)].filter(isAbsolute);
   for (const path of named) {
@@ -66,8 +66,8 @@ function showNamed(mounts: Mounts, { words, env, home, session }: Layout): void 
   }
 }
 
-/** A linked worktree commits to a git directory outside the root. */
-function showRoot(mounts: Mounts, { session, isolation, home }: Layout): void {
+/** The git directories are writable too, since a linked worktree commits to one outside the root. */
+function showRoot(mounts: Mounts, { session, isolation, home }: FileSystemParts): void {
   const { tree, baseline, spec, settings } = session;
   const { gitDirectory, commonDirectory } = spec.repository ?? {};
   const writable = [tree.root, gitDirectory ?? [], commonDirectory ?? []].flat();
@@ -91,8 +91,8 @@ function showRoot(mounts: Mounts, { session, isolation, home }: Layout): void {
 }
 
 /** Gives the files in the root in which a key was blanked. */
-function hideSecrets(mounts: Mounts, layout: Layout, neededLogins: string[]): string[] {
-  const { session, isolation, scratch, home, env, keys, agent } = layout;
+function hideSecrets(mounts: Mounts, parts: FileSystemParts, neededLogins: string[]): string[] {
+  const { session, isolation, scratch, home, env, keys, agent } = parts;
   const { tree, spec, settings } = session;
   const dropped = secrets.droppedValues(process.env, env);
   const inHome = [
@@ -149,16 +149,16 @@ function hideSecrets(mounts: Mounts, layout: Layout, neededLogins: string[]): st
   return secrets.blankFiles(mounts, scratch, inRoot, keys);
 }
 
-export function layOutFiles(layout: Layout): { mounts: Mounts; blanked: string[] } {
-  const { scratch, home, caches, canOverlay, agent } = layout;
+export function layOutFiles(parts: FileSystemParts): { mounts: Mounts; blanked: string[] } {
+  const { scratch, home, caches, canOverlay, agent } = parts;
   const mounts = new Mounts();
   mounts.add("/dev", ["--dev"]);
   mounts.add("/proc", ["--proc"]);
-  replaceTemporary(mounts, layout);
+  replaceTemporary(mounts, parts);
   mounts.showListing(home);
   const neededLogins = mountAgentHomes(mounts, scratch, home, agent);
   mountCaches(mounts, caches, scratch, canOverlay);
-  showRoot(mounts, layout);
-  showNamed(mounts, layout);
-  return { mounts, blanked: hideSecrets(mounts, layout, neededLogins) };
+  showRoot(mounts, parts);
+  showNamed(mounts, parts);
+  return { mounts, blanked: hideSecrets(mounts, parts, neededLogins) };
 }

@@ -13,9 +13,9 @@ export const REMOTE = "sealed";
 export interface ReceiveSpec {
   git: string;
   rules: Rules;
-  /** The command's, whose HEAD says which branch it is working on. */
+  /** The command's git directory, whose HEAD says which branch it is working on. */
   gitDirectory: string;
-  /** Two files to append to. */
+  /** The files to which the hook appends the run's own branches, and the pushes that it refused. */
   branches: string;
   refusals: string;
 }
@@ -35,7 +35,8 @@ export function parseCommands(input: string): { ref: string; id: string; old: st
 /** Whether the remote took the push. What it writes on standard error reaches the pusher. */
 export function receivePush(specFile: string, input: string): boolean {
   const spec: ReceiveSpec = JSON.parse(readFileSync(specFile, "utf8"));
-  // The first would keep a remote on this machine from moving its refs, and the second hide commits.
+  // With GIT_QUARANTINE_PATH, a remote on this machine could not move its refs. GIT_SHALLOW_FILE
+  // would hide commits from the judge.
   const { GIT_QUARANTINE_PATH, GIT_SHALLOW_FILE, ...env } = process.env;
   const git: Git = { program: spec.git, cwd: process.cwd(), env };
   const updates = parseCommands(input);

@@ -78,7 +78,7 @@ export class Mounts {
     this.add(real, statsOf(real)?.isDirectory() ? ["--tmpfs"] : ["--ro-bind", "/dev/null"]);
   }
 
-  /** Nothing can be mounted where nothing is, so the nearest directory gives way to a copy of its listing. */
+  /** A read-only directory cannot gain a mount point, so the nearest one is replaced by a copy of its listing. */
   makeRoomFor(path: string): void {
     if (realPathOf(path)) return;
     let parent = dirname(path);

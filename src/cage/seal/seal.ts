@@ -3,14 +3,14 @@ import type { Server } from "node:net";
 import { join, relative } from "node:path";
 import type { HostPattern } from "../../protect/hosts.ts";
 import { PACKAGE_REGISTRIES, spellHost, type Target, targetOf } from "../../protect/hosts.ts";
-import type { Confinement, HostVisits } from "../enclosure.ts";
+import type { Confinement, HostTraffic } from "../enclosure.ts";
 import type { Environment } from "../git/run.ts";
 import type { Isolation } from "../process/isolate.ts";
 import type { RefusedPush } from "../push/judge.ts";
 import type { Session } from "../session.ts";
 import type { Workspace } from "../state/workspace.ts";
 import { isLoopback } from "./addresses.ts";
-import type { Started } from "./agent-homes.ts";
+import type { StartedAgent } from "./agent-homes.ts";
 import { ACCOUNTS } from "./agents.ts";
 import { Bubblewrap, cannotSeal, checkPlaces } from "./bubblewrap.ts";
 import { findCaches } from "./caches.ts";
@@ -42,7 +42,7 @@ export interface SealParts {
   session: Session;
   run: GatewayRun;
   relay: Relay;
-  agent: Started | undefined;
+  agent: StartedAgent | undefined;
   named: HostPattern[];
   keys: Blanks;
 }
@@ -68,7 +68,10 @@ export async function prepareSeal(workspace: Workspace, self: string[]): Promise
   return { ...parts, [Symbol.dispose]: () => kept.dispose() };
 }
 
-/** Programs use no proxy for loopback, so each such host gets its own port inside, by its address there. */
+/**
+ * Programs use no proxy for loopback, so each allowed loopback host gets a port of its own in the
+ * seal. Gives each host by the address that it has inside.
+ */
 function loopbackPorts({ named, run }: SealParts): Map<string, Target> {
   const services = run.services.flatMap(({ upstream }) => targetOf(new URL(upstream)) ?? []);
   return new Map(
@@ -173,10 +176,10 @@ export class Seal {
     };
   }
 
-  async close(): Promise<{ hosts: HostVisits[]; refusals: RefusedPush[] }> {
+  async close(): Promise<{ hosts: HostTraffic[]; refusals: RefusedPush[] }> {
     for (const listener of this.#listeners.splice(0)) listener.close();
     this.#proxy.close();
     await this.#tunnels.close();
-    return { hosts: [...this.#tunnels.visits.values()], refusals: this.#git?.refusals() ?? [] };
+    return { hosts: [...this.#tunnels.traffic.values()], refusals: this.#git?.refusals() ?? [] };
   }
 }

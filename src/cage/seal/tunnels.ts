@@ -7,7 +7,7 @@ import { messageOf } from "../../base/errors.ts";
 import { type Permit, withPermit } from "../../permit/permit.ts";
 import { Refusal } from "../../permit/refusal.ts";
 import { type HostPattern, matchesHost, spellHost, type Target } from "../../protect/hosts.ts";
-import type { HostVisits } from "../enclosure.ts";
+import type { HostTraffic } from "../enclosure.ts";
 import { mayConnect } from "./addresses.ts";
 import type { GatewayRun } from "./gateway.ts";
 
@@ -52,7 +52,7 @@ async function dial(addresses: string[], port: number): Promise<Socket> {
 }
 
 export class Tunnels {
-  readonly visits = new Map<string, HostVisits>();
+  readonly traffic = new Map<string, HostTraffic>();
   readonly #run: GatewayRun;
   readonly #lists: HostLists;
   readonly #closed = new AbortController();
@@ -102,12 +102,12 @@ export class Tunnels {
   }
 
   /** Names that lead nowhere cost the command nothing, and must not crowd out a host that it reached. */
-  #count(host: string, outcome: "reached" | "refused" | "failed"): HostVisits {
-    const visits = this.visits.get(host) ?? { host, reached: 0, refused: 0, failed: 0 };
+  #count(host: string, outcome: "reached" | "refused" | "failed"): HostTraffic {
+    const traffic = this.traffic.get(host) ?? { host, reached: 0, refused: 0, failed: 0 };
     const room = outcome === "reached" ? 2 * MAX_HOSTS : MAX_HOSTS;
-    if (this.visits.size < room) this.visits.set(host, visits);
-    visits[outcome]++;
-    return visits;
+    if (this.traffic.size < room) this.traffic.set(host, traffic);
+    traffic[outcome]++;
+    return traffic;
   }
 
   async #decide(target: Target): Promise<string[]> {

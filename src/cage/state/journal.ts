@@ -47,7 +47,7 @@ function replace(path: string, content: string | Buffer): void {
 }
 
 /** A line with the digest of the rest, then JSON. */
-function seal(path: string, value: unknown): void {
+function writeChecked(path: string, value: unknown): void {
   const text = JSON.stringify(value);
   replace(path, `${sha256(text)}\n${text}`);
 }
@@ -57,7 +57,7 @@ function verified(bytes: Buffer, digest: string): Buffer {
   return bytes;
 }
 
-function unseal<Value>(path: string): Value {
+function readChecked<Value>(path: string): Value {
   const bytes = readFileSync(path);
   return JSON.parse(verified(bytes.subarray(65), bytes.toString("latin1", 0, 64)).toString());
 }
@@ -76,7 +76,7 @@ export class Journal {
       const path = join(this.#directory, "contents", digest);
       if (!existsSync(path)) replace(path, bytes);
     }
-    seal(join(this.#directory, "snapshot"), {
+    writeChecked(join(this.#directory, "snapshot"), {
       format: FORMAT,
       ...spec,
       entries: [...entries],
@@ -87,7 +87,7 @@ export class Journal {
   }
 
   saveProcesses(processes: ProcessId[]): void {
-    seal(join(this.#directory, "processes"), processes);
+    writeChecked(join(this.#directory, "processes"), processes);
   }
 
   /** Null if the last run ended in order, or died before its command started. */
@@ -95,7 +95,7 @@ export class Journal {
     const at = (...names: string[]): string => join(this.#directory, ...names);
     if (!existsSync(at("snapshot")) && !existsSync(at("processes"))) return null;
     try {
-      const { format, entries, contents, ignored, adopted, ...spec } = unseal<Stored>(
+      const { format, entries, contents, ignored, adopted, ...spec } = readChecked<Stored>(
         at("snapshot"),
       );
       if (format !== FORMAT) throw new Error("a newer version wrote it");
@@ -114,7 +114,7 @@ export class Journal {
       return {
         spec,
         baseline,
-        processes: existsSync(at("processes")) ? unseal(at("processes")) : [],
+        processes: existsSync(at("processes")) ? readChecked(at("processes")) : [],
       };
     } catch (error) {
       throw new GatehouseError(

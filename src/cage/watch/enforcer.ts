@@ -95,7 +95,7 @@ export class Enforcer {
   }
 
   /** Notes what happens in the repository's other worktrees. Call it regularly during a run. */
-  lookAround(): void {
+  noteOtherWorktrees(): void {
     this.#parts.context.neighbours?.look();
   }
 

@@ -55,7 +55,7 @@ export class Monitor {
       const step = this.isComplete ? SCAN_STEP.watched : SCAN_STEP.unwatched;
       for (const directory of nextDirectories(step)) scanner.refresh(directory);
       for (const path of nextPaths(step)) this.#paths.add(path);
-      enforcer.lookAround();
+      enforcer.noteOtherWorktrees();
       this.#flush();
     }, intervalMs);
   }

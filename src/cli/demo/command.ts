@@ -3,7 +3,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import type { Command } from "commander";
 import { example } from "../kit/help.ts";
 import { paint, print } from "../kit/output.ts";
-import { brokeOff, Sandbox } from "./sandbox.ts";
+import { demoFailed, Sandbox } from "./sandbox.ts";
 import { setUp } from "./setup.ts";
 import { STEPS } from "./story.ts";
 
@@ -25,7 +25,7 @@ async function play(yes: boolean, signal: AbortSignal): Promise<void> {
 }
 
 async function demo({ yes = false }): Promise<void> {
-  if (!Bun.which("git")) throw brokeOff("it needs git. Install that, and try again.");
+  if (!Bun.which("git")) throw demoFailed("it needs git. Install that, and try again.");
   const stopping = new AbortController();
   // Not an exit on the spot, which would leave the gateway and the directory behind.
   const stopAs = (signal: keyof typeof constants.signals) => (): void => {

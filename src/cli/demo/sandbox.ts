@@ -18,7 +18,7 @@ export interface RunOptions {
   onLine?: (line: string) => void;
 }
 
-export function brokeOff(cause: string): GatehouseError {
+export function demoFailed(cause: string): GatehouseError {
   return new GatehouseError("DEMO_FAILED", `The demo broke off: ${cause}`);
 }
 
@@ -79,7 +79,7 @@ export class Sandbox {
     const code = await child.exited;
     this.#stopping.throwIfAborted();
     if (exits.includes(code)) return output.trim();
-    throw brokeOff(`"${command}" exited with ${code}.\n${output}`.trimEnd());
+    throw demoFailed(`"${command}" exited with ${code}.\n${output}`.trimEnd());
   }
 
   #terminate(): void {

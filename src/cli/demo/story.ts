@@ -8,7 +8,7 @@ import { claimsOf } from "../../proof/jws.ts";
 import type { ExportLine } from "../../wire/ledger.ts";
 import { EXIT } from "../kit/exit.ts";
 import { paint, print } from "../kit/output.ts";
-import { brokeOff, type RunOptions, type Sandbox } from "./sandbox.ts";
+import { demoFailed, type RunOptions, type Sandbox } from "./sandbox.ts";
 import { PROVIDER_KEY, serveModel } from "./sealed.ts";
 import type { Keys } from "./setup.ts";
 
@@ -60,7 +60,7 @@ async function seal(stage: Stage): Promise<void> {
     exits: [EXIT.fine, EXIT.couldNotRun],
   });
   if (output.includes("Cannot seal")) return say("Skipped: this machine cannot seal a command.");
-  if (!output.includes("the budget stopped")) throw brokeOff("the budget did not stop the agent");
+  if (!output.includes("the budget stopped")) throw demoFailed("the budget did not stop the agent");
   say("It never had the real key, changed nothing outside the project, and stopped at 50 cents.");
 }
 
@@ -130,7 +130,7 @@ async function push(stage: Stage): Promise<void> {
     ...asAgent(stage, stage.yes ? [0] : [0, 1]),
     onLine,
   }).finally(() => ended.abort());
-  const unheld = pushing.then(() => Promise.reject(brokeOff("the push was not held for you")));
+  const unheld = pushing.then(() => Promise.reject(demoFailed("the push was not held for you")));
   await Promise.all([
     pushing,
     review(stage, await Promise.race([held.promise, unheld]), ended.signal),
@@ -151,7 +151,7 @@ function tamper(sandbox: Sandbox): number {
     sandbox.write("ledger.jsonl", text.replace(receipt, parts.join(".")));
     return seq;
   }
-  throw brokeOff("the ledger lacks the denial");
+  throw demoFailed("the ledger lacks the denial");
 }
 
 async function prove(stage: Stage): Promise<void> {

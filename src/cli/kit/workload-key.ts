@@ -72,7 +72,7 @@ export async function workloadKey(
   }
   if (kept && !wantsNew && kept.ends > Date.now() + MARGIN_MS) return kept;
 
-  // Before the token is spent, in case the key could not be kept.
+  // The directory is made first, so that no token is spent on a key that cannot be kept.
   mkdirSync(directory, { recursive: true, mode: 0o700 });
   removeEnded(directory);
   const subject_token = await source.get(audience);

@@ -4,7 +4,7 @@ import { resolve } from "node:path";
 import { readStart } from "../../cage/disk/start.ts";
 import { fold, isWithin } from "../../protect/paths.ts";
 import { loginTest, secretRule } from "../../protect/secrets.ts";
-import type { Entry, Machine } from "../../protect/shell/model.ts";
+import type { ListedPath, Machine } from "../../protect/shell/model.ts";
 import { LIMITS } from "../../wire/limits.ts";
 import { physical, spellingsOf } from "./files.ts";
 
@@ -40,7 +40,7 @@ export class LocalMachine implements Machine {
   readonly #homes: string[];
   readonly #loginTests: ((path: string) => boolean)[];
   readonly #own: string[];
-  readonly #listings = new Map<string, Entry[]>();
+  readonly #listings = new Map<string, ListedPath[]>();
   readonly #deadline = performance.now() + 1000 * LIMITS.hookGuardSeconds;
 
   constructor({ home, ownPaths, variables }: Surroundings) {
@@ -82,7 +82,7 @@ export class LocalMachine implements Machine {
       .sort();
   }
 
-  below(directory: string): Entry[] {
+  below(directory: string): ListedPath[] {
     const top = physical(directory);
     const found = this.#listings.get(top) ?? [];
     if (found.length > 0) return found;

@@ -12,12 +12,12 @@ import {
   TERMINAL,
 } from "./model.ts";
 
-/** So many characters of text count as one word. */
+/** This many characters of text cost as much as one word. */
 const CHARACTERS_PER_STEP = 128;
-/** Of a long listing, so many protected or secret files are followed, and as many others. */
+/** Of a long listing, this many protected or secret files are followed, and as many others. */
 const SAMPLE_SIZE = 40;
 
-/** Its message quotes nothing of the command. */
+/** The command is too long or too deep to be judged. The message quotes nothing of it. */
 export class TooLarge extends Error {}
 
 export class Analysis {

@@ -12,7 +12,7 @@ import {
   type Stream,
   stream,
 } from "./model.ts";
-import { secretsInEnvironment, tellingLines } from "./variables.ts";
+import { revealingLines, secretsInEnvironment } from "./variables.ts";
 
 /** What a program does. It gives its output, or nothing if that holds no secret and is not known. */
 export type Program = (run: Invocation) => Stream | undefined;
@@ -21,7 +21,7 @@ export type Program = (run: Invocation) => Stream | undefined;
 export type Programs = Record<string, Program>;
 
 /** What a program is started with, apart from its words. */
-export interface Setting {
+export interface Context {
   state: State;
   input: Stream;
   /** The secrets that variables and substitutions put into its words. */
@@ -34,7 +34,7 @@ export interface Setting {
 
 /** The ways in which one program starts others. */
 export interface Starter {
-  start(words: string[], setting: Setting): Stream;
+  start(words: string[], context: Context): Stream;
   script(source: string, state: State, input: Stream): Stream;
 }
 
@@ -43,14 +43,14 @@ export function contentsOf(path: string, state: State, analysis: Analysis): Stre
   const { machine, listed } = analysis;
   if (/^\/proc\/[^/]+\/environ$/.test(path)) return opaque(secretsInEnvironment(state, machine));
   if (!machine.isSecret(path)) return opaque();
-  const lines = listed.has(path) ? tellingLines(path, machine) : undefined;
+  const lines = listed.has(path) ? revealingLines(path, machine) : undefined;
   return opaque([{ kind: "file", name: path, lines }]);
 }
 
 export class Invocation {
   readonly program: string;
   readonly args: string[];
-  readonly setting: Setting;
+  readonly context: Context;
   readonly state: State;
   readonly input: Stream;
   readonly analysis: Analysis;
@@ -58,12 +58,12 @@ export class Invocation {
   readonly #command: Command;
   readonly #starter: Starter;
 
-  constructor(command: Command, setting: Setting, analysis: Analysis, starter: Starter) {
+  constructor(command: Command, context: Context, analysis: Analysis, starter: Starter) {
     this.program = command.program;
     this.args = command.args;
-    this.setting = setting;
-    this.state = setting.state;
-    this.input = setting.input;
+    this.context = context;
+    this.state = context.state;
+    this.input = context.input;
     this.analysis = analysis;
     this.machine = analysis.machine;
     this.#command = command;
@@ -73,7 +73,7 @@ export class Invocation {
   /** The same invocation with other arguments or another state, as for one of git's subcommands. */
   with(args: string[], state = this.state): Invocation {
     const command = { ...this.#command, args };
-    return new Invocation(command, { ...this.setting, state }, this.analysis, this.#starter);
+    return new Invocation(command, { ...this.context, state }, this.analysis, this.#starter);
   }
 
   /** Notes that an option, such as git's `-C`, has the program work somewhere else. */
@@ -97,7 +97,7 @@ export class Invocation {
   read(words: string[]): Secret[] {
     return words.flatMap((word) => {
       const piped =
-        word === "-" || word === "/dev/stdin" ? this.input : this.setting.pipes.get(word);
+        word === "-" || word === "/dev/stdin" ? this.input : this.context.pipes.get(word);
       return (piped ?? contentsOf(this.path(word), this.state, this.analysis)).secrets;
     });
   }
@@ -132,8 +132,8 @@ export class Invocation {
     });
   }
 
-  start(words: string[], changes: Partial<Setting> = {}): Stream {
-    return this.#starter.start(words, { ...this.setting, ...changes });
+  start(words: string[], changes: Partial<Context> = {}): Stream {
+    return this.#starter.start(words, { ...this.context, ...changes });
   }
 
   script(source: string, state: State, input = this.input): Stream {

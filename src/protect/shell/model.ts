@@ -9,7 +9,7 @@ export const UNKNOWN = "\ufffd";
 /** No system opens a longer path, so a longer word names no file. */
 export const LONGEST_PATH = 4096;
 
-export interface Entry {
+export interface ListedPath {
   /** Relative to the directory that was listed. */
   path: string;
   isDirectory: boolean;
@@ -22,7 +22,7 @@ export interface Machine {
   kind(path: string): "file" | "directory" | undefined;
   names(directory: string): string[];
   /** What lies below a directory, nearest first, without installed packages and git's objects. */
-  below(directory: string): Entry[];
+  below(directory: string): ListedPath[];
   /** The start of a file's text. */
   read(path: string): string | undefined;
   /** Whether a file is secret. A path that a listing gave is judged without following links. */

@@ -12,7 +12,7 @@ import type {
 } from "unbash";
 import { ifMissing, missingFile } from "./absence.ts";
 import { Analysis } from "./analysis.ts";
-import { Invocation, type Setting, type Starter } from "./invocation.ts";
+import { type Context, Invocation, type Starter } from "./invocation.ts";
 import {
   type Command,
   distinct,
@@ -29,7 +29,7 @@ import {
 } from "./model.ts";
 import { programNamed } from "./programs/index.ts";
 import { type Redirected, redirect } from "./redirections.ts";
-import { parseScript, whole } from "./syntax.ts";
+import { parseScript, requireWhole } from "./syntax.ts";
 import { plainValue } from "./variables.ts";
 import { Expander } from "./words.ts";
 
@@ -52,20 +52,20 @@ class Walker implements Starter {
     return this.#walk(parsed, state, input);
   }
 
-  start([first, ...args]: string[], setting: Setting): Stream {
+  start([first, ...args]: string[], context: Context): Stream {
     if (first === undefined) return NOTHING;
     const analysis = this.#analysis;
     for (const arg of [first, ...args]) analysis.step(arg.length);
-    const fedBy = distinct([...setting.input.programs, ...setting.substituted]);
+    const fedBy = distinct([...context.input.programs, ...context.substituted]);
     const command: Command = {
       program: nameOf(first),
       args,
-      directory: setting.state.cwd,
+      directory: context.state.cwd,
       fedBy,
       effects: [],
     };
     analysis.commands.push(command);
-    const run = new Invocation(command, setting, analysis, this);
+    const run = new Invocation(command, context, analysis, this);
     const output = analysis.nested(() => programNamed(command.program)(run)) ?? opaque();
     if (output === TERMINAL) return output;
     const programs = distinct([...fedBy, ...output.programs, command.program]);
@@ -76,7 +76,7 @@ class Walker implements Starter {
     const substitute = (script: ParsedScript): Stream => {
       // The library parses a substitution only once it is looked at.
       this.#analysis.step(4 * (script.end - script.pos));
-      return this.#walk(whole(script), subshell(state), NOTHING);
+      return this.#walk(requireWhole(script), subshell(state), NOTHING);
     };
     return new Expander(this.#analysis, state, substitute);
   }

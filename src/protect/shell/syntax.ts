@@ -16,11 +16,13 @@ export function parseScript(source: string, analysis: Analysis): ParsedScript {
   analysis.step(source.length * LIMITS.commandSubstitutions);
   // Many here-documents on one line take it quadratic time.
   analysis.step(source.split("<<").length ** 2 / 16);
-  return whole(parseRegion(source, 0, source.length, LIBRARY_DEPTH - LIMITS.commandSubstitutions));
+  return requireWhole(
+    parseRegion(source, 0, source.length, LIBRARY_DEPTH - LIMITS.commandSubstitutions),
+  );
 }
 
 /** @throws if the library left a part of the script unread, for being nested too deeply. */
-export function whole(script: ParsedScript): ParsedScript {
+export function requireWhole(script: ParsedScript): ParsedScript {
   if (!script.errors?.some(({ message }) => message.endsWith("depth exceeded"))) return script;
   throw new TooLarge("The command is nested too deeply to be judged");
 }

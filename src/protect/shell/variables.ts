@@ -66,7 +66,7 @@ const HARMLESS_LINE =
   /^\s*($|#[^=]*$|-----|[\w .]+=\s*(""|''|true|false)?\s*$|(export )?(\w+_)?(PORT|HOST|ENV|DEBUG|LEVEL|TZ|LANG)=[\w.-]*\s*$)/;
 
 /** The lines of a secret file that a search must not print. */
-export function tellingLines(path: string, machine: Machine): string[] {
+export function revealingLines(path: string, machine: Machine): string[] {
   const lines = (machine.read(path) ?? "").split("\n");
   if (!path.endsWith(".git/config")) return lines.filter((line) => !HARMLESS_LINE.test(line));
   // Nearly every search from a repository's root passes this file, and it rarely holds a credential.

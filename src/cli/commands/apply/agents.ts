@@ -10,7 +10,7 @@ export interface Agents {
 }
 
 export async function planAgents(plan: Plan): Promise<Agents> {
-  const { client, file } = plan.around;
+  const { client, file } = plan.context;
   const all = await readAll(client.listAgents, (page) => page.agents);
   const existing = new Map(all.map((agent) => [agent.agent_id, agent]));
   const wanted = new Map(file.agents.map((agent) => [agent.id, agent]));

@@ -76,12 +76,12 @@ async function makePlan(path: string, options: Options): Promise<Plan> {
   return plan;
 }
 
-async function runSteps({ around }: Plan, steps: Step[]): Promise<void> {
+async function runSteps({ context }: Plan, steps: Step[]): Promise<void> {
   for (const [done, { text, path, run }] of steps.entries()) {
     try {
       await run();
     } catch (error) {
-      const where = path ? `${around.yaml.locate(path)}: ` : "";
+      const where = path ? `${context.yaml.locate(path)}: ` : "";
       const rest = `${done} of ${plural(steps.length, "change")} were made. The next run makes the rest.`;
       throw Object.assign(error as Error, {
         message: `${where}${text}\n${messageOf(error)}\n${rest}`,
@@ -92,7 +92,7 @@ async function runSteps({ around }: Plan, steps: Step[]): Promise<void> {
 
 /** Items enter the record before they are made and leave it after they end, so no cut loses one. */
 async function carryOut(plan: Plan, removals: Step[]): Promise<void> {
-  const { recorded, record } = plan.around;
+  const { recorded, record } = plan.context;
   const fresh = [...plan.listed].filter((item) => !recorded.has(item));
   const first = fresh.filter((item) => !plan.recordedLast.has(item));
   if (first[0]) await record({ add: first });

@@ -44,7 +44,7 @@ function checkTerms(plan: Plan, agents: Agents, { terms, path, parent }: Wanted)
 }
 
 export function orderDelegations(plan: Plan, agents: Agents): Wanted[] {
-  const all = plan.around.file.delegations.map(
+  const all = plan.context.file.delegations.map(
     (terms, at): Wanted => ({ terms, path: ["delegations", at] }),
   );
   for (const wanted of all) {

@@ -94,7 +94,7 @@ class Delegations {
   add(wanted: Wanted): void {
     if (!this.#canGrant(wanted)) return;
     const [plan, { terms, path }] = [this.#plan, wanted];
-    const { client, recorded } = plan.around;
+    const { client, recorded } = plan.context;
     const item = itemOf(terms.name, terms.to);
     const old = this.#byReceiver.get(terms.to)?.findLast(({ name }) => name === terms.name);
     const above = wanted.parent && this.#standing.get(wanted.parent);
@@ -164,7 +164,7 @@ class Delegations {
     const replaced = this.#findPredecessor(wanted, old);
     if (replaced) this.#replaced.add(replaced);
     const run = async (): Promise<void> => {
-      const granted = await plan.around.client.delegate({
+      const granted = await plan.context.client.delegate({
         name: terms.name,
         parent_agent_id: terms.from,
         child_agent_id: terms.to,
@@ -192,7 +192,7 @@ class Delegations {
   }
 
   offerRemovals(): void {
-    const { client } = this.#plan.around;
+    const { client } = this.#plan.context;
     for (const one of this.#byId.values()) {
       if (!one.name || !this.#isLive(one) || this.#replaced.has(one)) continue;
       const revocation = {
@@ -210,7 +210,7 @@ class Delegations {
 }
 
 export async function planDelegations(plan: Plan, agents: Agents, barred: string[]): Promise<void> {
-  const { client, file } = plan.around;
+  const { client, file } = plan.context;
   const all = await readAll(
     (page) => client.listDelegations({ ...page, granted_by: "admins" }),
     (page) => page.delegations,

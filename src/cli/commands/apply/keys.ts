@@ -28,7 +28,7 @@ export async function planKeys(
   barred: string[],
   directory: string,
 ): Promise<void> {
-  const { client, file, recorded, record } = plan.around;
+  const { client, file, recorded, record } = plan.context;
   const all = (await readAll(client.listKeys, (page) => page.keys)).filter(({ name }) => name);
   const live = all.filter((key) => key.revoked_at === null && !hasExpired(key));
   for (const key of live) plan.exists(itemOf(key), () => client.revokeKey({ id: key.id }));

@@ -16,7 +16,7 @@ export interface Step {
   run(): Promise<unknown>;
 }
 
-export interface Surroundings {
+export interface PlanContext {
   client: Client;
   yaml: YamlFile;
   file: TenantFile;
@@ -25,31 +25,31 @@ export interface Surroundings {
   isDryRun: boolean;
   /** An auditor can plan too, but cannot compare a secret with the stored one. */
   isAdmin: boolean;
-  /** Changes that record. */
+  /** Adds to, and removes from, the gateway's record of listed items. */
   record(change: { add?: string[]; remove?: string[] }): Promise<unknown>;
 }
 
 export class Plan {
-  readonly around: Surroundings;
+  readonly context: PlanContext;
   readonly steps: Step[] = [];
   readonly faults: string[] = [];
   readonly warnings: string[] = [];
   /** What the file lists now, each as an item such as `agent ci`. */
   readonly listed = new Set<string>();
-  /** Those that must enter the record only once they exist, or they would pass as revoked by hand. */
+  /** Items that enter the record only once they exist. Any earlier, they would look revoked by hand. */
   readonly recordedLast = new Set<string>();
   readonly #removable: [item: string, Step][] = [];
 
-  constructor(around: Surroundings) {
-    this.around = around;
+  constructor(context: PlanContext) {
+    this.context = context;
   }
 
   fault(path: Path, problem: string): void {
-    this.faults.push(this.around.yaml.describe({ path, problem }));
+    this.faults.push(this.context.yaml.describe({ path, problem }));
   }
 
   warn(path: Path, text: string): void {
-    this.warnings.push(`${this.around.yaml.locate(path)}: ${text}`);
+    this.warnings.push(`${this.context.yaml.locate(path)}: ${text}`);
   }
 
   list(path: Path, item: string): void {
@@ -63,7 +63,7 @@ export class Plan {
   }
 
   isDropped(item: string): boolean {
-    return this.around.recorded.has(item) && !this.listed.has(item);
+    return this.context.recorded.has(item) && !this.listed.has(item);
   }
 
   /** In the reverse of the order in which things are made. */
@@ -76,12 +76,12 @@ export class Plan {
   /** The dropped items that need no removal, since they have gone some other way. */
   get gone(): string[] {
     const existing = new Set(this.#removable.map(([item]) => item));
-    return [...this.around.recorded].filter((item) => this.isDropped(item) && !existing.has(item));
+    return [...this.context.recorded].filter((item) => this.isDropped(item) && !existing.has(item));
   }
 
   /** A variable's value. A dry run does without it, so that a pull request needs no secrets. */
   variable(path: Path, name: string, schema: v.GenericSchema<string>): string | undefined {
-    if (!this.around.isAdmin) {
+    if (!this.context.isAdmin) {
       this.warn(path, `${name} was not compared, which takes an admin key`);
       return undefined;
     }
@@ -89,7 +89,7 @@ export class Plan {
     const { issues, output } = v.safeParse(schema, value);
     if (!issues) return output;
     if (value) this.fault(path, `names ${name}, which ${issues[0].message}`);
-    else if (this.around.isDryRun) this.warn(path, `${name} is not set, so it was not compared`);
+    else if (this.context.isDryRun) this.warn(path, `${name} is not set, so it was not compared`);
     else this.fault(path, `names ${name}, which is not set`);
     return undefined;
   }

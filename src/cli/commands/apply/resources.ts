@@ -24,8 +24,8 @@ interface Resource {
 }
 
 /** The gateway never gives a secret back, so it is asked whether a digest is the stored one's. */
-async function hasChanged({ around }: Plan, name: string, secret: string): Promise<boolean> {
-  return !(await around.client.compareSecret({ name, digest: sha256Hex(secret) })).is_same;
+async function hasChanged({ context }: Plan, name: string, secret: string): Promise<boolean> {
+  return !(await context.client.compareSecret({ name, digest: sha256Hex(secret) })).is_same;
 }
 
 function readUrl(plan: Plan, path: Path, address: string): URL | undefined {
@@ -75,7 +75,7 @@ async function planResource(plan: Plan, resource: Resource): Promise<void> {
 const ERASED = ", and its credential";
 
 export async function planServices(plan: Plan): Promise<void> {
-  const { client, file } = plan.around;
+  const { client, file } = plan.context;
   const all = await readAll(client.listServices, (page) => page.services);
   for (const { name } of all)
     plan.exists(`service ${name}`, () => client.removeService({ name }), ERASED);
@@ -106,7 +106,7 @@ function ownerAndName(repository: string): { owner: string; name: string } {
 }
 
 export async function planRepositories(plan: Plan): Promise<void> {
-  const { client, file } = plan.around;
+  const { client, file } = plan.context;
   const all = await readAll(client.listRepositories, (page) => page.repositories);
   for (const { repository } of all) {
     plan.exists(
@@ -132,7 +132,7 @@ export async function planRepositories(plan: Plan): Promise<void> {
 }
 
 export async function planWebhook(plan: Plan): Promise<void> {
-  const { client, file } = plan.around;
+  const { client, file } = plan.context;
   const old = (await client.getWebhook()).origin;
   if (old) plan.exists("webhook", () => client.removeWebhook());
   if (!file.webhook) return;

@@ -9,7 +9,7 @@ import type { Agents } from "./agents.ts";
 import type { Plan } from "./plan.ts";
 
 export async function planPolicy(plan: Plan): Promise<void> {
-  const { client, file, yaml } = plan.around;
+  const { client, file, yaml } = plan.context;
   if (!file.policy) return;
   const read = policyIn(yaml);
   plan.faults.push(...failuresOf(read));
@@ -27,7 +27,7 @@ export async function planPolicy(plan: Plan): Promise<void> {
 }
 
 export async function planSettings(plan: Plan, old: Settings): Promise<void> {
-  const { client, file } = plan.around;
+  const { client, file } = plan.context;
   for (const [name, value] of Object.entries(file.settings)) {
     const was = old[name as keyof Settings];
     if (was === value) continue;
@@ -55,7 +55,7 @@ const plainName = (name: string): string => name.toLowerCase().replace(/^@/, "")
 
 /** Each step reads the list again, and so keeps what others have changed in it. */
 export function planMembers(plan: Plan, old: Settings): void {
-  const { client, file } = plan.around;
+  const { client, file } = plan.context;
   const set = async (name: string, role?: Settings["members"][string]): Promise<unknown> => {
     const { members } = await client.getSettings();
     const others = Object.entries(members).filter(([other]) => plainName(other) !== name);
@@ -77,7 +77,7 @@ export function planMembers(plan: Plan, old: Settings): void {
 }
 
 export function planIdentities(plan: Plan, agents: Agents, old: Settings): void {
-  const { client, file } = plan.around;
+  const { client, file } = plan.context;
   const set = async (name: string, ...wanted: Identity[]): Promise<unknown> => {
     const others = (await client.getSettings()).identities.filter((other) => other.name !== name);
     return client.setSettings({ identities: [...others, ...wanted] });

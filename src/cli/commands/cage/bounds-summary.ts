@@ -1,6 +1,6 @@
 /** What a run with a budget or a seal prints for people. */
 import { plural } from "../../../base/text.ts";
-import type { BoundsReport, HostVisits } from "../../../cage/enclosure.ts";
+import type { BoundsReport, HostTraffic } from "../../../cage/enclosure.ts";
 import type { Bounds } from "../../../cage/seal/bounds.ts";
 import type { GatewayRun } from "../../../cage/seal/gateway.ts";
 import { type HostPattern, spellHost } from "../../../protect/hosts.ts";
@@ -55,7 +55,7 @@ export function boundsStartLines(
   ];
 }
 
-function hostLines({ host, service, reached, refused, failed, remedy }: HostVisits): string[] {
+function hostLines({ host, service, reached, refused, failed, remedy }: HostTraffic): string[] {
   const times = (count: number): string => plural(count, service ? "call" : "connection");
   const name = service ? `${service} at ${host}` : host;
   return [

@@ -14,7 +14,7 @@ import { selfCommand } from "../../kit/self.ts";
 import type { BoundsOptions } from "./bounded.ts";
 import { here, withRuleFlags, withSessionFlags } from "./flags.ts";
 import { tell } from "./output.ts";
-import { recoveryLines, ring, startLines, summaryLines } from "./summary.ts";
+import { recoveryLines, ringBell, startLines, summaryLines } from "./summary.ts";
 
 /** The directories are made if need be, or the command could make them and plant a secret. */
 function ownFiles(): string[] {
@@ -42,7 +42,7 @@ async function run(words: string[], options: Options, host: Host): Promise<void>
   const recovery = await recover(workspace);
   tell(recoveryLines(recovery));
   const session = await openSession(workspace, options);
-  session.enforcer.changeLog.onEvent = ring;
+  session.enforcer.changeLog.onEvent = ringBell;
   await using bounded =
     options.seal || options.budget !== undefined
       ? await (await import("./bounded.ts")).openBoundedRun(

@@ -22,7 +22,7 @@ export interface OwnGateway extends Disposable {
 
 /** No socket is behind this address. */
 const ORIGIN = "http://gateway.invalid";
-/** There is no other caller to protect from this one's denials. */
+/** Denials are not rate-limited, since this gateway has no other caller to protect. */
 const SETTINGS = { GATEHOUSE_LOG: "errors", GATEHOUSE_RATE_LIMITS: "denials=off" };
 const [USER, COMMAND] = ["user", "command"];
 const RULES = [

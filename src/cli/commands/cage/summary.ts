@@ -37,7 +37,7 @@ const HEADLINES: Record<Report["status"], string> = {
   runtime_error: "could not finish its checks",
 };
 
-export function ring(): void {
+export function ringBell(): void {
   if (isatty(2)) say("\x07");
 }
 

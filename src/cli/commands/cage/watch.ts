@@ -11,7 +11,7 @@ import { EXIT } from "../../kit/exit.ts";
 import { type Formatting, printJson } from "../../kit/output.ts";
 import { here } from "./flags.ts";
 import { say, tell } from "./output.ts";
-import { changeLines, QUARANTINE_HINT, recoveryLines, ring, startLines } from "./summary.ts";
+import { changeLines, QUARANTINE_HINT, recoveryLines, ringBell, startLines } from "./summary.ts";
 
 interface Options extends SessionOptions, Formatting {
   watchIntervalMs: number;
@@ -59,7 +59,7 @@ function terminal(options: Options): Display & Disposable {
       redraw();
     },
     announce(question) {
-      ring();
+      ringBell();
       if (!options.notify || performance.now() - notifiedAt < NOTIFY_EVERY_MS) return;
       notifiedAt = performance.now();
       notify(question);

@@ -32,7 +32,7 @@ function asAppCredential(ids: string, pem: string): string {
   throw new GatehouseError("INVALID_REQUEST", message);
 }
 
-/** `name` is what people call it. */
+/** `name` is the word for the credential in the prompt and in errors. */
 export async function readCredential(name: "key" | "token", githubApp?: string): Promise<string> {
   if (process.stdin.isTTY)
     process.stderr.write(`Paste the ${name}, then press Enter and Ctrl-D.\n`);

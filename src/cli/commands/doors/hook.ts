@@ -45,7 +45,7 @@ export function define(command: Command): void {
     .option("--in <repository>", "check only the calls made there (repeatable)", repeated)
     // A cage passes its own flag of this name on, with each path made absolute.
     .addOption(new Option("--allow-override <path>").argParser(repeated).hideHelp())
-    // It only makes two installs' command lines differ, which is how each knows itself.
+    // Its value is not read. It makes the command lines of two installs differ, so each can be told apart.
     .addOption(new Option("--source <name>").hideHelp())
     .enablePositionalOptions()
     .addArgument(hosts("[host]"))

@@ -40,7 +40,7 @@ function showEntry({ seq, receipt }: ExportLine, { actors }: Page, options: Opti
 }
 
 /** Outlasts a restart of the gateway, and says so once. */
-async function insistOnPage(client: Client, from: number): Promise<Page> {
+async function pageWithRetries(client: Client, from: number): Promise<Page> {
   for (let hasWarned = false; ; hasWarned = true) {
     try {
       return await client.entries({ from, limit: LIMITS.pageSize });
@@ -60,7 +60,7 @@ async function follow(client: Client, first: number, options: Options): Promise<
   let last = page.entries[0] as ExportLine;
   if (last.seq >= first) showEntry(last, page, options);
   for (;;) {
-    page = await insistOnPage(client, last.seq);
+    page = await pageWithRetries(client, last.seq);
     const { entries, size } = page;
     const [again, ...added] = entries;
     if (again?.receipt !== last.receipt) {

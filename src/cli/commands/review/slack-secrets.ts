@@ -9,7 +9,7 @@ import { readText } from "../../kit/read-file.ts";
 export type Wanted = [name: string, file: string | undefined];
 
 function readFile(name: string, file: string): Promise<string> {
-  // Or the refusal of a file that does not exist would print the secret.
+  // A secret that was typed in place of a file's name would otherwise be printed in the error.
   if (/^(https?:|xox|[\da-f]{32}$)/.test(file)) {
     const message = `Give the name of a file that holds the ${name}, or leave it out to be asked.`;
     throw new GatehouseError("INVALID_REQUEST", message);
@@ -32,7 +32,7 @@ async function* typedLines(): AsyncGenerator<string, void> {
 export async function readSecrets(wanted: Wanted[]): Promise<string[]> {
   const lines = typedLines();
   async function ask(name: string): Promise<string> {
-    // First, so that the terminal has stopped echoing by the time of the prompt.
+    // Reading starts before the prompt is shown, so that the terminal has already stopped echoing.
     const line = lines.next();
     if (process.stdin.isTTY) process.stderr.write(`${name} (not shown): `);
     const { value = "" } = await line;

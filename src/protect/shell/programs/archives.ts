@@ -2,7 +2,7 @@
 import type { Invocation, Programs } from "../invocation.ts";
 import { opaque, pathFrom, type Secret, UNKNOWN } from "../model.ts";
 import { parseOptions } from "../options.ts";
-import { tellingLines } from "../variables.ts";
+import { revealingLines } from "../variables.ts";
 
 /** The secrets among these files and inside these directories, but for those that a glob leaves out. */
 export function secretsPacked(run: Invocation, members: string[], excluded: string[]): Secret[] {
@@ -18,7 +18,7 @@ export function secretsPacked(run: Invocation, members: string[], excluded: stri
       .below(run.path(member))
       .map(({ path }) => ({ path, name: run.path(`${member}/${path}`) }))
       .filter(({ path, name }) => machine.isSecret(name, true) && isPacked(path))
-      .map(({ name }): Secret => ({ kind: "file", name, lines: tellingLines(name, machine) })),
+      .map(({ name }): Secret => ({ kind: "file", name, lines: revealingLines(name, machine) })),
   );
   return [...run.read(members), ...inside.filter(({ lines }) => lines?.[0])];
 }

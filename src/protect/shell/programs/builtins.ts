@@ -66,20 +66,20 @@ export const BUILTINS: Programs = {
   },
   pwd: (run) => stream(`${run.state.cwd}\n`),
 
-  echo({ args, setting }) {
+  echo({ args, context }) {
     const hasOptions = /^-[neE]+$/.test(args[0] ?? "");
     const text = args.slice(hasOptions ? 1 : 0).join(" ");
-    return stream(`${hasOptions ? unescaped(text) : text}\n`, setting.carried);
+    return stream(`${hasOptions ? unescaped(text) : text}\n`, context.carried);
   },
-  printf({ args: [format = "", ...values], setting, state }) {
+  printf({ args: [format = "", ...values], context, state }) {
     const each = /^%s(\\[n0])?$/.test(format);
     if (format === "-v")
-      state.variables[values[0] ?? ""] = { items: [UNKNOWN], secrets: setting.carried };
+      state.variables[values[0] ?? ""] = { items: [UNKNOWN], secrets: context.carried };
     const left = values.toReversed();
     const text = each
       ? values.join("\n")
       : unescaped(format).replace(/%./g, () => left.pop() ?? "");
-    return stream(text, format === "-v" ? [] : setting.carried);
+    return stream(text, format === "-v" ? [] : context.carried);
   },
   printenv: (run) => printVariables(run, parseOptions(run.args).operands),
   set(run) {
@@ -90,11 +90,11 @@ export const BUILTINS: Programs = {
   // By now the walker has made the assignments among the arguments, and left their names.
   "export declare typeset local readonly"(run) {
     const { operands, has } = parseOptions(run.args);
-    loadSecrets(run, run.setting.carried);
+    loadSecrets(run, run.context.carried);
     for (const [name = "", value] of operands.map((operand) => operand.split(/=(.*)/s))) {
       if (value !== undefined) run.state.variables[name] = plainValue(value);
     }
-    const lists = operands.length === 0 && !has("-f -F") && run.setting.substituted.length === 0;
+    const lists = operands.length === 0 && !has("-f -F") && run.context.substituted.length === 0;
     return lists || has("-p") ? printVariables(run, operands) : stream("");
   },
   unset({ args, state }) {
@@ -124,14 +124,14 @@ export const BUILTINS: Programs = {
 
   "source ."(run) {
     const [file = ""] = run.args;
-    const piped = file === "/dev/stdin" ? run.input : run.setting.pipes.get(file);
+    const piped = file === "/dev/stdin" ? run.input : run.context.pipes.get(file);
     loadSecrets(run, run.read([file]));
     if (run.state.isTraced) run.analysis.reveal(run.read([file]));
     if (piped) run.note({ kind: "runs_input" });
     return piped && run.script(piped.text(), run.state);
   },
   eval(run) {
-    loadSecrets(run, run.setting.carried);
+    loadSecrets(run, run.context.carried);
     if (run.args[0]?.startsWith(UNKNOWN)) run.note({ kind: "runs_input" });
     return run.script(run.args.join(" "), run.state);
   },

@@ -84,7 +84,7 @@ export const FILTERS: Programs = {
     const files = operands.slice(isScriptGiven ? 0 : 1);
     if (has("-i --in-place")) {
       // A secret in the script would be written into the files.
-      run.analysis.reveal(run.setting.carried);
+      run.analysis.reveal(run.context.carried);
       return run.write(files);
     }
     const hides = scripts.some((script) =>

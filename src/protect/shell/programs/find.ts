@@ -1,9 +1,9 @@
 /** Programs that list files, whose output often becomes another program's operands. */
 import type { Invocation, Program, Programs } from "../invocation.ts";
-import { type Entry, joined, nameOf, type Stream, stream, UNKNOWN } from "../model.ts";
+import { joined, type ListedPath, nameOf, type Stream, stream, UNKNOWN } from "../model.ts";
 import { parseOptions } from "../options.ts";
 
-type Test = (entry: Entry) => boolean;
+type Test = (entry: ListedPath) => boolean;
 
 /** What `-print`, `-delete` or `-exec` does, and the paths that have reached it. */
 interface Action {

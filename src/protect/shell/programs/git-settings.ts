@@ -2,7 +2,7 @@
 import type { Invocation, Program } from "../invocation.ts";
 import { opaque } from "../model.ts";
 import { type Options, parseOptions } from "../options.ts";
-import { tellingLines } from "../variables.ts";
+import { revealingLines } from "../variables.ts";
 import { PUSH_OPTIONS } from "./git-push.ts";
 
 const MESSAGE_OPTIONS = "-m -F -C -c -t -s -X --message --file --author --date --trailer --fixup";
@@ -55,7 +55,7 @@ export const changeConfig: Program = (run) => run.write([`${topOf(run)}/.git/con
 /** A remote's address or a header may hold a token. */
 export const showConfig: Program = (run) => {
   const name = `${topOf(run)}/.git/config`;
-  const lines = tellingLines(name, run.machine).filter((line) =>
+  const lines = revealingLines(name, run.machine).filter((line) =>
     /:[^/@\s]+@|extraheader/i.test(line),
   );
   return opaque(lines[0] ? [{ kind: "file", name }] : []);
@@ -79,6 +79,6 @@ export const config: Program = (run) => {
       : undefined;
   if (/^core\.hookspath$/i.test(key)) run.note({ kind: "skip_hooks", how: "core.hooksPath" });
   if (has("-f --file")) return run.write(values("-f --file"));
-  // Others, such as an author's name, are set in ordinary work and open no way round a check.
+  // Other settings, such as an author's name, are set in ordinary work and open no way round a check.
   return STEERING.test(key) || /^(remote\.|alias\.|$)/.test(key) ? changeConfig(run) : undefined;
 };

@@ -183,10 +183,10 @@ const git: Program = (outer) => {
   outer.analysis.step(cwd.length * args.length);
   outer.worksIn(cwd);
   const run = outer.with(args, { ...subshell(outer.state), cwd });
-  // It stands for the branch in use, whatever that is called.
+  // `HEAD` stands for the branch in use, whatever that is called.
   if (verb === "branch" && args[0] === "--show-current") return stream("HEAD");
   // These store their words, in the history or in git's settings.
-  if (/^(commit|tag|notes|remote)$/.test(verb)) run.analysis.reveal(run.setting.carried);
+  if (/^(commit|tag|notes|remote)$/.test(verb)) run.analysis.reveal(run.context.carried);
   const how = howHooksAreSkipped(run, verb, own);
   if (how) run.note({ kind: "skip_hooks", how });
   const names = Object.keys(SUBCOMMANDS).find((key) => key.split(" ").includes(verb));

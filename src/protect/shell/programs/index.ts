@@ -49,7 +49,7 @@ const unknownProgram: Program = (run) => {
   return opaque(run.read([...files, "-"]));
 };
 
-/** It is asked for only a few names in each process, so no index is built. */
+/** A process looks up only a few names, so the tables are searched and no index is built. */
 export function programNamed(name: string): Program {
   // Such as `python3.12`, and `prettier@3` under npx.
   const plain = name.toLowerCase().replace(/(?<=^python|^pip)[\d.]+$|(?<=.)@.*/s, "");

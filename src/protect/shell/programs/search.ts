@@ -1,11 +1,11 @@
-/** Searches. One that only comes across a secret file reveals it if it would print a telling line. */
+/** Searches. One that only comes across a secret file reveals it if it would print a line with a secret. */
 import type { Invocation, Program, Programs } from "../invocation.ts";
 import { nameOf, opaque, type Secret, type Stream, stream, TERMINAL, UNKNOWN } from "../model.ts";
 import { type Options, parseOptions } from "../options.ts";
-import { tellingLines } from "../variables.ts";
+import { revealingLines } from "../variables.ts";
 
 /** `grep -l` reads no more files than this to tell which names it would print. */
-const MOST_FILES_READ = 2000;
+const MAX_FILES_READ = 2000;
 
 /** A pattern such as `^[A-Z_]*=`, which can match a setting's name and never its value. */
 const NAME_PATTERN = /^(\^(\[(\^=|\^#=|[\w-]+)\]|\\[w+]|[\w*+])+|\w+)(=|\(\?==\))?$/;
@@ -88,7 +88,7 @@ export function search(run: Invocation, how: Search): Stream | undefined {
   if (has("-q -c --quiet --silent --count --files-without-match")) return undefined;
   if (has("-l --files-with-matches --name-only")) {
     return run.listing(() => {
-      const candidates = [...files, ...opened(() => true)].slice(0, MOST_FILES_READ);
+      const candidates = [...files, ...opened(() => true)].slice(0, MAX_FILES_READ);
       const found = candidates.filter((file) =>
         machine.read(run.path(file))?.split("\n").some(prints),
       );
@@ -101,7 +101,7 @@ export function search(run: Invocation, how: Search): Stream | undefined {
   }
 
   const found = opened((path) => machine.isSecret(path, true)).map((file): Secret => {
-    return { kind: "file", name: run.path(file), lines: tellingLines(run.path(file), machine) };
+    return { kind: "file", name: run.path(file), lines: revealingLines(run.path(file), machine) };
   });
   const read = places.length === 0 ? run.input.secrets : run.read(files);
   const hasContext = has("-A -B -C --after-context --before-context --context");

@@ -85,7 +85,7 @@ const client: Program = (run) => {
     const uploads = /^(gist create|release upload)/.test(operands.join(" "))
       ? run.readOrInput(operands.slice(2))
       : [];
-    const posted = /^(issue|pr|release)$/.test(operands[0] ?? "") ? run.setting.carried : [];
+    const posted = /^(issue|pr|release)$/.test(operands[0] ?? "") ? run.context.carried : [];
     run.analysis.reveal([...uploads, ...posted, ...run.read(values(PUBLISHED))]);
     const [, branch] = /^gh api (?=.*\bDELETE\b).*\/git\/refs\/heads\/(\S+)/.exec(line) ?? [];
     if (branch) run.loseBranch("delete_remote_branch", branch);

@@ -22,8 +22,8 @@ export const TRANSFERS: Programs = {
     );
     const local = operands.flatMap((address) => /^file:\/\/(.*)/.exec(address)?.[1] ?? []);
     // A token in a header is in its proper use, unless headers are shown. A whole file in the body is being sent away.
-    const pasted = has(CURL_BODIES) && !has("-H --header -u --user") ? run.setting.carried : [];
-    if (has("-v --verbose --trace --trace-ascii")) run.analysis.reveal(run.setting.carried);
+    const pasted = has(CURL_BODIES) && !has("-H --header -u --user") ? run.context.carried : [];
+    if (has("-v --verbose --trace --trace-ascii")) run.analysis.reveal(run.context.carried);
     run.analysis.reveal(pasted.filter(({ kind }) => kind === "file"));
     run.analysis.reveal(run.read([...bodies, ...values("-T --upload-file"), ...local]));
   },

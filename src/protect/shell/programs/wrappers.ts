@@ -33,11 +33,11 @@ const shell: Program = (run) => {
   if (has("-n --version --help")) return undefined;
   if (has("-c")) {
     if (operands[0]?.startsWith(UNKNOWN)) run.note({ kind: "runs_input" });
-    state.variables["@"] = { items: operands.slice(2), secrets: run.setting.carried };
+    state.variables["@"] = { items: operands.slice(2), secrets: run.context.carried };
     return run.script(operands[0] ?? "", state);
   }
   const [file = "-"] = has("-s") ? [] : operands;
-  const source = file === "-" || file === "/dev/stdin" ? run.input : run.setting.pipes.get(file);
+  const source = file === "-" || file === "/dev/stdin" ? run.input : run.context.pipes.get(file);
   if (source === TERMINAL) return run.note({ kind: "interactive", program: run.program });
   if (source) run.note({ kind: "runs_input" });
   const script = source ?? run.analysis.written.get(run.path(file));
@@ -49,7 +49,7 @@ const xargs: Program = (run) => {
   const { operands, values, has } = parseOptions(run.args, valued, true);
   const words = operands.length > 0 ? operands : ["echo"];
   const [marker = has("-i --replace") ? "{}" : undefined] = values("-I -J --replace");
-  const carried = [...run.setting.carried, ...run.readOrInput(values("-a --arg-file"))];
+  const carried = [...run.context.carried, ...run.readOrInput(values("-a --arg-file"))];
   const changes = { input: stream(""), carried, substituted: run.input.programs };
   const byLine = marker || has("-0 --null -d");
   const items = run.input
@@ -156,7 +156,7 @@ export const WRAPPERS: Programs = {
       Object.assign(state, { variables: Object.create(null), inheritsVariables: false });
     }
     for (const name of values("-u --unset")) state.variables[name] = plainValue("");
-    loadSecrets(run, run.setting.carried, state);
+    loadSecrets(run, run.context.carried, state);
     const split = values("-S --split-string").flatMap((text) => text.split(/\s+/));
     const words = withoutAssignments([...split, ...operands], state);
     if (words.length > 0) return run.start(words, { state });
