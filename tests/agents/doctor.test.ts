@@ -67,6 +67,13 @@ describe.concurrent("the hook", () => {
     expect(await sh("ls")).toBe("");
   });
 
+  test("asks a gateway, and needs a key or a CI job's tenant", async () => {
+    const { sh, examine } = await patient();
+    await sh(`gatehouse hook install gemini --url ${await closedUrl()}`);
+    expect((await examine()).gemini.detail).toContain("with no key");
+    expect((await examine({ GATEHOUSE_TENANT: "tenant" })).gemini.status).toBe("ok");
+  });
+
   test("is not trusted by Codex, is switched off, or is in a spoilt file", async () => {
     const { sh, mends, examine } = await patient();
     await sh("gatehouse hook install codex claude-code gemini; rm ~/.codex/config.toml");

@@ -211,3 +211,12 @@ test("a job with no token is told how to get one", async () => {
     stderr: expect.stringContaining("id-token: write"),
   });
 });
+
+test("the doctor tries the key that a job gets, and does not call it missing", async () => {
+  const job = await ciJob(() => issuer.actions);
+  const { stdout } = await gatehouse(["doctor", "--json"], {
+    env: { ...job.env, HOME: scratch() },
+  });
+  const { detail } = JSON.parse(stdout).checks.find(({ check }) => check === "key");
+  expect([detail.includes("is not set"), await job.keys()]).toEqual([false, 1]);
+});

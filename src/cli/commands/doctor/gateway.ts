@@ -1,7 +1,8 @@
 import { messageOf } from "../../../base/errors.ts";
 import { createClient } from "../../../client/index.ts";
-import type { Connection } from "../../kit/connect.ts";
+import { type Connection, workloadTenant } from "../../kit/connect.ts";
 import { urlOf } from "../../kit/url.ts";
+import { withWorkloadKey } from "../../kit/workload-key.ts";
 import { broken, type Finding, off, ok } from "./finding.ts";
 
 const TIMEOUT_MS = 5000;
@@ -9,7 +10,7 @@ const NEW_KEY =
   'Have an admin run "gatehouse keys create agent --agent ID", and put that key in GATEHOUSE_API_KEY.';
 
 /** A cage hands on `GATEHOUSE_AGENT_KEY`, so where that is set it is the one that agents get. */
-const agentsKey = (): string | undefined =>
+export const agentsKey = (): string | undefined =>
   process.env.GATEHOUSE_AGENT_KEY || process.env.GATEHOUSE_API_KEY || undefined;
 
 const isSet = ({ url }: Connection): boolean => !!(url || process.env.GATEHOUSE_URL || agentsKey());
@@ -35,9 +36,12 @@ export async function checkGateway(options: Connection): Promise<Finding> {
 export async function checkKey(options: Connection, gateway: Finding): Promise<Finding> {
   if (gateway.status !== "ok")
     return off("Not tried, since no gateway answers.", "See to the gateway first.");
-  const apiKey = agentsKey();
-  if (!apiKey) return broken("GATEHOUSE_API_KEY is not set, so a hook denies every call.", NEW_KEY);
-  const client = createClient({ url: urlOf(options), apiKey, timeoutMs: TIMEOUT_MS });
+  const [url, apiKey, tenant] = [urlOf(options), agentsKey(), workloadTenant()];
+  if (!apiKey && !tenant)
+    return broken("GATEHOUSE_API_KEY is not set, so a hook denies every call.", NEW_KEY);
+  // A CI job has no key of its own, and exchanges its token for one, as its hook does.
+  const fetch = !apiKey && tenant ? withWorkloadKey(url, tenant) : undefined;
+  const client = createClient({ url, apiKey, fetch, timeoutMs: TIMEOUT_MS });
   const key = await client.whoami().catch(messageOf);
   if (typeof key === "string") return broken(key, NEW_KEY);
   const { role, agent_id } = key;

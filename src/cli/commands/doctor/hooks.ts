@@ -6,6 +6,7 @@ import { LAYOUTS, OR_DENY } from "../../../doors/hooks/layouts.ts";
 import { obstaclesIn } from "../../../doors/hooks/obstacles.ts";
 import { isInPlaces } from "../../../doors/hooks/places.ts";
 import { type Found, findHandlers, type Settings } from "../../../doors/hooks/settings.ts";
+import { workloadTenant } from "../../kit/connect.ts";
 import {
   codexConfigFile,
   projectRoot,
@@ -15,6 +16,7 @@ import {
   userSettings,
 } from "../doors/hook-settings.ts";
 import { broken, type Finding, ok } from "./finding.ts";
+import { agentsKey } from "./gateway.ts";
 
 const TIMEOUT_MS = 20_000;
 
@@ -84,11 +86,7 @@ export async function checkHook(host: HostName): Promise<Finding | undefined> {
       }
       const fault = await tryHandler(host, found);
       if (fault) return broken(`The hook in ${settings.file} does not work: ${fault}`, fix);
-      if (
-        found.install.flags.includes(" --url") &&
-        !process.env.GATEHOUSE_API_KEY &&
-        !process.env.GATEHOUSE_AGENT_KEY
-      ) {
+      if (found.install.flags.includes(" --url") && !agentsKey() && !workloadTenant()) {
         return broken(
           "It asks a gateway, and with no key denies every call.",
           "Set GATEHOUSE_API_KEY to an agent's key.",
