@@ -1,8 +1,3 @@
-/**
- * A run is a delegation from an agent to itself, so the agent's rules and posture apply unchanged.
- * It serves only the requests that name it, and its end takes nothing else away.
- */
-import { and, eq, isNull } from "drizzle-orm";
 import { remaining } from "../../policy/authority/budget.ts";
 import { type Chain, findFault } from "../../policy/authority/chain.ts";
 import { limitToMicros, toDecimal } from "../../policy/authority/money.ts";
@@ -18,6 +13,7 @@ import { gitScope } from "../../wire/repositories.ts";
 import type { Input, Output } from "../../wire/routes.ts";
 import { isModelKind, type Service } from "../../wire/services.ts";
 import { type Call, change } from "../change.ts";
+import { servedFor } from "../resources/resource.ts";
 import { frozenError, isFrozen } from "../tenants/freeze.ts";
 import { activeAgent } from "./agents.ts";
 import { inForce, isRun, liveChains, namedChain } from "./chains.ts";
@@ -94,17 +90,18 @@ function termsUnder(payer: Chain, input: Input<"startRun">, now: number): Terms 
   };
 }
 
-function readResources({ store: { query }, caller: { tenant_id } }: Call) {
+function readResources(call: Call) {
+  const { query } = call.store;
   return Promise.all([
     query
       .select({ name: services.name, kind: services.kind, upstream: services.upstream })
       .from(services)
-      .where(and(eq(services.tenant_id, tenant_id), isNull(services.removed_at)))
+      .where(servedFor(services, call))
       .orderBy(services.name),
     query
       .select({ repository: repositories.repository, upstream: repositories.upstream })
       .from(repositories)
-      .where(and(eq(repositories.tenant_id, tenant_id), isNull(repositories.removed_at))),
+      .where(servedFor(repositories, call)),
   ]);
 }
 

@@ -1,10 +1,8 @@
 /** The repositories that the git broker serves, and their upstreams' credentials. */
-import { and, eq, inArray, isNull, sql } from "drizzle-orm";
+import { and, inArray, sql } from "drizzle-orm";
 import { isoTime } from "../../base/time.ts";
 import { type RepositoryRow, repositories } from "../../store/schema/repositories.ts";
-import { BY, TABLES } from "../../store/writer/lookups.ts";
-import type { Transaction } from "../../store/writer/transaction.ts";
-import { ApiError } from "../../wire/api-error.ts";
+import { BY } from "../../store/writer/lookups.ts";
 import { apiOfSite, splitCloneUrl } from "../../wire/forges.ts";
 import type { Repository } from "../../wire/repositories.ts";
 import type { Input, Output } from "../../wire/routes.ts";
@@ -13,27 +11,26 @@ import { readPage } from "../page.ts";
 import {
   type Opened,
   openResource,
-  type ResourceAddress,
+  type ResourceKind,
   removeResource,
+  servedFor,
   setResource,
+  settingsIn,
 } from "./resource.ts";
 
 export type OpenRepository = Opened<RepositoryRow>;
 
-function addressOf(repository: string): ResourceAddress {
-  return { row: [BY.repository, repository], secret: `repository:${repository}` };
-}
+const REPOSITORY: ResourceKind<RepositoryRow> = {
+  noun: "repository",
+  lookup: BY.repository,
+  notFound: "REPOSITORY_NOT_FOUND",
+  addCommand: "gatehouse repo add",
+  githubApiOf: (upstream) => apiOfSite("github", splitCloneUrl(upstream)?.[0] ?? upstream),
+};
 
-function present({ url }: Call, row: RepositoryRow): Repository {
-  const { tenant_id, seq, removed_at, updated_at, ...settings } = row;
-  return { ...settings, url: `${url}/git/${row.repository}.git`, updated_at: isoTime(updated_at) };
-}
-
-function known(transaction: Transaction, repository: string): RepositoryRow {
-  const row = transaction.one(BY.repository, repository);
-  if (row?.removed_at === null) return row;
-  const message = `There is no repository "${repository}" here. An admin adds one with: gatehouse repo add`;
-  throw new ApiError("REPOSITORY_NOT_FOUND", message);
+function present(call: Call, row: RepositoryRow): Repository {
+  const url = `${call.url}/git/${row.repository}.git`;
+  return { ...settingsIn(row), url, updated_at: isoTime(row.updated_at) };
 }
 
 export function setRepository(
@@ -42,13 +39,9 @@ export function setRepository(
 ): Promise<Repository> {
   const repository = `${owner}/${name}`;
   const given = { upstream: settings.upstream, credential };
-  return setResource(call, addressOf(repository), given, (transaction, replace) => {
-    const old = transaction.one(BY.repository, repository);
-    const claims = { repository, ...settings, ...replace(old) };
-    const { tenantId: tenant_id, now: updated_at, next } = transaction;
-    const row = { ...claims, tenant_id, seq: old?.seq ?? next.seq, updated_at, removed_at: null };
-    if (old) transaction.update(TABLES.repositories, row);
-    else transaction.insert(TABLES.repositories, row);
+  return setResource(call, REPOSITORY, repository, given, (transaction, save) => {
+    const row = save({ repository, ...settings });
+    const claims = settingsIn(row);
     transaction.append("repository.set", {
       ...claims,
       credential_changed: credential !== undefined,
@@ -57,56 +50,38 @@ export function setRepository(
   });
 }
 
-export function removeRepository(
+export async function removeRepository(
   call: Call,
   { owner, name }: Input<"removeRepository">,
 ): Promise<Repository> {
   const repository = `${owner}/${name}`;
-  return removeResource(call, addressOf(repository), (transaction) => {
-    const { now } = transaction;
-    const row = { ...known(transaction, repository), has_credential: false, updated_at: now };
-    transaction.update(TABLES.repositories, { ...row, removed_at: now });
+  const row = await removeResource(call, REPOSITORY, repository, (transaction) => {
     transaction.append("repository.removed", { repository });
-    return present(call, row);
   });
+  return present(call, row);
 }
 
 export async function listRepositories(
   call: Call,
   query: Input<"listRepositories">,
 ): Promise<Output<"listRepositories">> {
-  const { tenant_id, removed_at, seq } = repositories;
-  const where = and(eq(tenant_id, call.caller.tenant_id), isNull(removed_at));
-  const [rows, page] = await readPage(call.store, repositories, where, seq, query);
+  const where = servedFor(repositories, call);
+  const [rows, page] = await readPage(call.store, repositories, where, repositories.seq, query);
   return { repositories: rows.map((row) => present(call, row)), ...page };
 }
 
 export function openRepository(call: Call, repository: string): Promise<OpenRepository> {
-  return openResource(
-    call,
-    addressOf(repository),
-    (transaction) => known(transaction, repository),
-    (upstream) => apiOfSite("github", splitCloneUrl(upstream)?.[0] ?? upstream),
-  );
+  return openResource(call, REPOSITORY, repository);
 }
 
 /** What the git broker calls the repository with this clone URL, if it serves that. */
-export async function nameInBroker(
-  { store, caller }: Call,
-  cloneUrl: string,
-): Promise<string | undefined> {
-  const { tenant_id, removed_at, upstream, repository } = repositories;
+export async function nameInBroker(call: Call, cloneUrl: string): Promise<string | undefined> {
+  const { upstream, repository } = repositories;
   const spellings = [cloneUrl, cloneUrl.replace(/\.git$/, "")].map((url) => url.toLowerCase());
-  const [row] = await store.query
+  const [row] = await call.store.query
     .select({ repository })
     .from(repositories)
-    .where(
-      and(
-        eq(tenant_id, caller.tenant_id),
-        isNull(removed_at),
-        inArray(sql`lower(${upstream})`, spellings),
-      ),
-    )
+    .where(and(servedFor(repositories, call), inArray(sql`lower(${upstream})`, spellings)))
     .limit(1);
   return row?.repository;
 }
