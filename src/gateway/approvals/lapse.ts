@@ -7,7 +7,7 @@ import { and, eq, gt, inArray, sql } from "drizzle-orm";
 import { type ApprovalRow, approvals } from "../../store/schema/tables.ts";
 import { BY, TABLES } from "../../store/writer/lookups.ts";
 import type { Transaction } from "../../store/writer/transaction.ts";
-import type { Review } from "../../wire/approvals.ts";
+import { isOpen, type Review } from "../../wire/approvals.ts";
 import { LIMITS } from "../../wire/limits.ts";
 import { isInForce } from "../caller.ts";
 import { type Call, change } from "../change.ts";
@@ -25,7 +25,7 @@ function stillCounts(transaction: Transaction, { source, name, key_id }: Review)
 
 /** Whatever counts an approval's reviews must take them from here. */
 export function withoutLapsedReviews(transaction: Transaction, approval: ApprovalRow): ApprovalRow {
-  if (approval.state !== "pending" && approval.state !== "approved") return approval;
+  if (!isOpen(approval.state)) return approval;
   const lapsed = approval.reviews.filter((review) => !stillCounts(transaction, review));
   if (lapsed.length === 0) return approval;
   approvalChanged(transaction, approval.id);

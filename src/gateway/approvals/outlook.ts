@@ -1,12 +1,13 @@
 /** Whether approving would lead to a permit, as things stand. It only informs: the retry is decided anew. */
-import { and, eq, inArray, sql } from "drizzle-orm";
-import { chooseMode } from "../../policy/modes.ts";
+import { and, eq, inArray } from "drizzle-orm";
 import { findWithdrawal } from "../../policy/recheck.ts";
 import { modes, tenants } from "../../store/schema/tables.ts";
 import type { Store } from "../../store/store.ts";
 import type { BoundAction, Outlook } from "../../wire/approvals.ts";
 import { type Mode, splitScopes } from "../../wire/fields.ts";
 import { leftOf, readLineages, type StoredLineage } from "../authority/lineages.ts";
+import { sqlList } from "../queries.ts";
+import { modeAmong } from "../tenants/modes.ts";
 
 export const NO_OUTLOOK: Outlook = { obstacle: null, budget_left: null };
 
@@ -33,12 +34,9 @@ export async function readOutlooks(
   tenantId: string,
   actions: BoundAction[],
 ): Promise<Outlook[]> {
-  const workflows = JSON.stringify([
-    "",
-    ...actions.flatMap(({ workflow_id }) => workflow_id ?? []),
-  ]);
-  const isWanted = inArray(modes.workflow_id, sql`(SELECT value FROM json_each(${workflows}))`);
-  const [lineages, [set, [tenant]]] = await Promise.all([
+  const workflows = actions.flatMap(({ workflow_id }) => workflow_id ?? []);
+  const isWanted = inArray(modes.workflow_id, sqlList(["", ...workflows]));
+  const [lineages, [configured, [tenant]]] = await Promise.all([
     readLineages(
       store,
       tenantId,
@@ -55,10 +53,8 @@ export async function readOutlooks(
         .where(eq(tenants.tenant_id, tenantId)),
     ]),
   ]);
-  const modeOf = (id: string | null): Mode | undefined =>
-    set.find((row) => row.workflow_id === id)?.mode;
   return actions.map((action) => {
-    const mode = chooseMode(modeOf("") ?? "observe", modeOf(action.workflow_id), false);
+    const mode = modeAmong(configured, action.workflow_id);
     const outlook = outlookOf(
       action,
       lineages.get(action.delegation_id) as StoredLineage,

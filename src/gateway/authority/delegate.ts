@@ -8,6 +8,7 @@ import { type AgentRow, type DelegationRow, NEVER } from "../../store/schema/tab
 import { BY, type Need, TABLES } from "../../store/writer/lookups.ts";
 import type { Transaction } from "../../store/writer/transaction.ts";
 import { ApiError, invalidField } from "../../wire/api-error.ts";
+import type { Delegation } from "../../wire/authority.ts";
 import type { Input, Output } from "../../wire/routes.ts";
 import { checkActsFor } from "../caller.ts";
 import { type Call, change } from "../change.ts";
@@ -111,6 +112,19 @@ export function newRow(
   };
 }
 
+/** Stores a new delegation. It gives that as the API shows it, and as its entry records it. */
+export function insertDelegation(
+  transaction: Transaction,
+  row: DelegationRow,
+  scope: readonly string[],
+): [shown: Delegation, claims: Partial<Delegation>] {
+  transaction.insert(TABLES.delegations, row);
+  transaction.insert(TABLES.scopes, { id: row.id, scope: [...scope] });
+  const shown = presentDelegation(row, scope, transaction.now);
+  const { spend_used, resets_at, status, created_at, revoked_at, ...claims } = shown;
+  return [shown, claims];
+}
+
 /** Spend that is carried over is recorded in full, even above the new limit. */
 function withSpend(row: DelegationRow, spent: Micros): DelegationRow {
   if (spent === 0) return row;
@@ -164,17 +178,14 @@ export function delegate(call: Call, input: Request): Promise<Output<"delegate">
     countAgainstLimits(transaction, row, kept);
 
     if (child.is_root) transaction.update(TABLES.agents, { ...child, is_root: false });
-    transaction.insert(TABLES.delegations, row);
-    transaction.insert(TABLES.scopes, { id: row.id, scope: [...terms.scope] });
-    const shown = presentDelegation(row, terms.scope, now);
-    const { spend_used, resets_at, status, created_at, revoked_at, ...granted } = shown;
+    const [shown, granted] = insertDelegation(transaction, row, terms.scope);
     const replaces = replaced[0] && replaced.map(({ id }) => id);
     transaction.append("delegation.granted", {
       ...granted,
       scope: terms.scope,
       ends_root: child.is_root || undefined,
       replaces,
-      spend_carried: replaces && spend_used,
+      spend_carried: replaces && shown.spend_used,
     });
     retire(transaction, replaced, row);
     return { ...shown, replaces };

@@ -1,5 +1,5 @@
 /** Delegations as the API shows them. */
-import { and, eq, inArray, isNull, sql } from "drizzle-orm";
+import { and, eq, inArray, isNull } from "drizzle-orm";
 import { isoTime, rowTime } from "../../base/time.ts";
 import { asOf, resetsAt } from "../../policy/authority/budget.ts";
 import { isExpired } from "../../policy/authority/chain.ts";
@@ -10,6 +10,7 @@ import type { Delegation } from "../../wire/authority.ts";
 import type { Input, Output } from "../../wire/routes.ts";
 import type { Call } from "../change.ts";
 import { readPage } from "../page.ts";
+import { sqlList } from "../queries.ts";
 
 function unlessNull<Result>(value: number | null, show: (value: number) => Result): Result | null {
   return value === null ? null : show(value);
@@ -49,7 +50,7 @@ export async function readScopes(
   rows: DelegationRow[],
 ): Promise<Map<string, string[]>> {
   const { tenant_id, id, scope } = delegationScopes;
-  const ids = sql`(SELECT value FROM json_each(${JSON.stringify(rows.map((row) => row.id))}))`;
+  const ids = sqlList(rows.map((row) => row.id));
   const found = await store.query
     .select({ id, scope })
     .from(delegationScopes)

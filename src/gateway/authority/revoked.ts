@@ -1,8 +1,9 @@
 /** Which of some credentials no longer hold. It reads the database, so no instance is behind. */
-import { and, eq, inArray, isNotNull, or, sql } from "drizzle-orm";
+import { and, eq, inArray, isNotNull, or } from "drizzle-orm";
 import { agents, delegations } from "../../store/schema/tables.ts";
 import type { Input, Output } from "../../wire/routes.ts";
 import type { Call } from "../change.ts";
+import { sqlList } from "../queries.ts";
 import { getFreeze } from "../tenants/freeze.ts";
 
 export async function checkRevocations(
@@ -10,8 +11,7 @@ export async function checkRevocations(
   { keys }: Input<"checkRevocations">,
 ): Promise<Output<"checkRevocations">> {
   const { store, caller } = call;
-  // One parameter however many keys, since a Durable Object binds at most 100.
-  const asked = sql`(select value from json_each(${JSON.stringify(keys)}))`;
+  const asked = sqlList(keys);
   const stopped = and(
     eq(agents.tenant_id, caller.tenant_id),
     inArray(agents.status, ["revoked", "suspended"]),

@@ -6,7 +6,7 @@ import { uncovered } from "../../policy/authority/scope.ts";
 import { repositories } from "../../store/schema/repositories.ts";
 import { services } from "../../store/schema/services.ts";
 import type { DelegationRow } from "../../store/schema/tables.ts";
-import { BY, type Need, TABLES } from "../../store/writer/lookups.ts";
+import { BY, type Need } from "../../store/writer/lookups.ts";
 import type { Transaction } from "../../store/writer/transaction.ts";
 import { ApiError } from "../../wire/api-error.ts";
 import { gitScope } from "../../wire/repositories.ts";
@@ -17,7 +17,7 @@ import { servedFor } from "../resources/resource.ts";
 import { frozenError, isFrozen } from "../tenants/freeze.ts";
 import { activeAgent } from "./agents.ts";
 import { inForce, isRun, liveChains, namedChain } from "./chains.ts";
-import { newRow } from "./delegate.ts";
+import { insertDelegation, newRow } from "./delegate.ts";
 import { presentDelegation } from "./delegations.ts";
 import { countAgainstLimits } from "./limits.ts";
 import { revokeDelegation } from "./revoke.ts";
@@ -79,8 +79,8 @@ function choosePayer(held: Chain[], all: Listed[], provider: unknown, now: numbe
 
 function termsUnder(payer: Chain, input: Input<"startRun">, now: number): Terms {
   const [{ delegation: parent }] = payer;
-  const asked = limitToMicros(input.spend_limit ?? 0);
-  const limit = Math.min(roomIn(payer, now), input.spend_limit == null ? Infinity : asked);
+  const asked = input.spend_limit == null ? Infinity : limitToMicros(input.spend_limit);
+  const limit = Math.min(roomIn(payer, now), asked);
   return {
     scope: parent.scope,
     spend_limit: Number.isFinite(limit) ? limit : null,
@@ -133,10 +133,7 @@ export async function startRun(call: Call, input: Input<"startRun">): Promise<Ou
       scope_key: SCOPE_KEY,
     };
     countAgainstLimits(transaction, row, inForce(transaction, agentId));
-    transaction.insert(TABLES.delegations, row);
-    transaction.insert(TABLES.scopes, { id: row.id, scope: [...terms.scope] });
-    const delegation = presentDelegation(row, terms.scope, now);
-    const { spend_used, resets_at, status, created_at, revoked_at, ...granted } = delegation;
+    const [delegation, granted] = insertDelegation(transaction, row, terms.scope);
     transaction.append("delegation.granted", { ...granted, scope: terms.scope });
 
     const holds = (scope: string): boolean => held.some((chain) => covers(chain, [scope]));

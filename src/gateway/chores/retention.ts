@@ -1,6 +1,7 @@
 import type { Statement } from "../../store/database.ts";
 import type { Store } from "../../store/store.ts";
 import { DEFAULT_SETTINGS } from "../../wire/tenants.ts";
+import { letDecisionsRun } from "../queries.ts";
 
 const DAY = 86_400_000;
 
@@ -34,8 +35,7 @@ const OLD_KEPT_ARGUMENTS = `DELETE FROM kept_arguments WHERE rowid IN (
 
 async function eraseAll(store: Store, statement: Statement): Promise<void> {
   for (let erased = 1; erased > 0; ) {
-    // Some drivers never yield to the event loop, and decisions must have their turns.
-    await new Promise((resolve) => setImmediate(resolve));
+    await letDecisionsRun();
     erased = (await store.write([statement]))[0]?.length ?? 0;
   }
 }

@@ -6,6 +6,7 @@ import type { Entry } from "../../proof/entry.ts";
 import { claimsOf } from "../../proof/jws.ts";
 import { LIMITS } from "../../wire/limits.ts";
 import type { Call } from "../change.ts";
+import { IS_CHANGE, IS_REFUSAL, letDecisionsRun } from "../queries.ts";
 import { keepThoseAbout } from "./about-agent.ts";
 import {
   catchUp,
@@ -23,17 +24,13 @@ import {
  */
 type Walk = readonly [index: string, terms: string];
 
-const REFUSED = "(verdict = 'deny' OR effective_verdict = 'deny')";
 const WHOLE: Walk = ["sqlite_autoindex_ledger_1", "true"];
-const CHANGES: Walk = [
-  "ledger_changes",
-  "agent_id IS NULL AND permit_id IS NULL AND kind <> 'dry_run'",
-];
+const CHANGES: Walk = ["ledger_changes", IS_CHANGE];
 const DECISIONS_OF_AGENT: Walk = ["ledger_decisions", "agent_id = ?4"];
 const DENIALS_OF_AGENT: Walk = ["ledger_denials", "agent_id = ?4 AND verdict = 'deny'"];
 const refusals = (effect: string): Walk => [
   "ledger_refusals",
-  `${REFUSED} AND effective_verdict = '${effect}'`,
+  `${IS_REFUSAL} AND effective_verdict = '${effect}'`,
 ];
 const IS_REVIEW = "kind IN ('approval.requested', 'review', 'review.withdrawn')";
 
@@ -136,8 +133,7 @@ async function search(
     if (rows.length < wanted && sent.length === rows.length)
       return { entries, next: lowest as number | undefined };
     before = Number(sent.at(-1)?.[0]);
-    // Some drivers never yield to the event loop, and decisions must have their turns.
-    await new Promise((resolve) => setImmediate(resolve));
+    await letDecisionsRun();
   }
   return { entries, next: before };
 }

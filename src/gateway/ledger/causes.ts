@@ -8,6 +8,7 @@ import type { Store } from "../../store/store.ts";
 import { LIMITS } from "../../wire/limits.ts";
 import type { DecisionEntry } from "../actions/decision-entry.ts";
 import type { Call } from "../change.ts";
+import { IS_REFUSAL, letDecisionsRun } from "../queries.ts";
 import { HOUR, type Hours, ledgerSizeOf } from "./tallies.ts";
 
 const DENIALS_A_STEP = 250;
@@ -19,8 +20,7 @@ const countedOf = (tenant: string): string =>
   `coalesce((SELECT size FROM causes_tallied WHERE tenant_id = ${tenant}), 0)`;
 
 const UNCOUNTED = `SELECT seq, time, jws FROM ledger INDEXED BY ledger_refusals
-  WHERE tenant_id = ?1 AND (verdict = 'deny' OR effective_verdict = 'deny')
-    AND effective_verdict = 'permit' AND seq >= ${countedOf("?1")}
+  WHERE tenant_id = ?1 AND ${IS_REFUSAL} AND effective_verdict = 'permit' AND seq >= ${countedOf("?1")}
   ORDER BY seq LIMIT ${DENIALS_A_STEP}`;
 
 /** Both do nothing unless the count still stands at ?2, so no denial is counted twice. */
@@ -34,8 +34,7 @@ const ADVANCE = `INSERT OR REPLACE INTO causes_tallied (tenant_id, size)
 /** Says whether it got to the end of the ledger. */
 async function countCauses(store: Store, tenantId: string, steps: number): Promise<boolean> {
   for (let step = 0; step < steps; step++) {
-    // Some drivers never yield to the event loop, and decisions must have their turns.
-    await new Promise((resolve) => setImmediate(resolve));
+    await letDecisionsRun();
     const [progress = [], rows = []] = await store.read([
       { sql: `SELECT ${countedOf("?1")}, ${ledgerSizeOf("?1")}`, args: [tenantId] },
       { sql: UNCOUNTED, args: [tenantId] },

@@ -2,8 +2,8 @@
 import type { Entry } from "../../proof/entry.ts";
 import { claimsOf } from "../../proof/jws.ts";
 import type { DelegationRow } from "../../store/schema/tables.ts";
-import { selectSize } from "../../store/tree.ts";
 import type { Call } from "../change.ts";
+import { readLedgerSize } from "../queries.ts";
 import { readPeriod } from "./period.ts";
 
 function ends({ kind, target_type, target_id, key_id }: Entry, row: DelegationRow): boolean {
@@ -18,12 +18,11 @@ export async function findRevocation(
 ): Promise<Entry | undefined> {
   const { revoked_at } = row;
   if (revoked_at === null) return undefined;
-  const [rows] = await store.read([selectSize(caller.tenant_id)]);
-  const pages = readPeriod(store, caller.tenant_id, Number(rows?.[0]?.[0]), [
+  const size = await readLedgerSize(store, caller.tenant_id);
+  for await (const page of readPeriod(store, caller.tenant_id, size, [
     revoked_at,
     revoked_at + 1,
-  ]);
-  for await (const page of pages) {
+  ])) {
     const found = page
       .filter(({ kind }) => kind === "revocation" || kind === "key.revoked")
       .map(({ jws }) => claimsOf<Entry>(jws))

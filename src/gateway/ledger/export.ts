@@ -2,10 +2,10 @@
 
 import { textStream } from "../../base/streams.ts";
 import { readPage, readPages, type StoredEntry } from "../../store/entries.ts";
-import { selectSize } from "../../store/tree.ts";
 import { EXPORT_FORMAT, type ExportHeader, type ExportLine } from "../../wire/ledger.ts";
 import type { Input, Output } from "../../wire/routes.ts";
 import type { Call } from "../change.ts";
+import { readLedgerSize } from "../queries.ts";
 import { nameActors } from "./actors.ts";
 import { currentCheckpoint } from "./proofs.ts";
 
@@ -17,8 +17,7 @@ export async function listEntries(
   { store, caller }: Call,
   { from, limit }: Input<"entries">,
 ): Promise<Output<"entries">> {
-  const [rows] = await store.read([selectSize(caller.tenant_id)]);
-  const size = Number(rows?.[0]?.[0]);
+  const size = await readLedgerSize(store, caller.tenant_id);
   const start = from ?? Math.max(0, size - limit);
   const page = await readPage(store, caller.tenant_id, start, Math.min(start + limit, size));
   const actors = await nameActors(store, caller.tenant_id, page);

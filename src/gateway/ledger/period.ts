@@ -7,6 +7,7 @@ import type { Range } from "../../proof/merkle.ts";
 import { readPages, type StoredEntry } from "../../store/entries.ts";
 import { tallies } from "../../store/schema/tables.ts";
 import type { Store } from "../../store/store.ts";
+import { letDecisionsRun } from "../queries.ts";
 import { catchUp, HOUR } from "./tallies.ts";
 
 /** A stretch of time that includes `from` and excludes `until`. */
@@ -52,8 +53,7 @@ export async function* readPeriod(
   const [from, until] = period;
   for (const [start, end] of await rangesOf(store, tenantId, size, period)) {
     for (let next = Math.max(start, firstSeq); next < end; next += ENTRIES_A_SEARCH) {
-      // Some drivers never yield to the event loop, and decisions must have their turns.
-      await new Promise((resolve) => setImmediate(resolve));
+      await letDecisionsRun();
       // One wrongly dated entry can make a range years long, so the database narrows it first.
       const args = [tenantId, next, Math.min(next + ENTRIES_A_SEARCH, end), from, until];
       const [[[first, after] = []] = []] = await store.read([{ sql: SEARCH, args }]);

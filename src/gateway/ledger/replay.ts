@@ -2,12 +2,12 @@
 import { Replay } from "../../policy/replay.ts";
 import { findPolicyFaults } from "../../policy/rules/check.ts";
 import { claimsOf } from "../../proof/jws.ts";
-import { selectSize } from "../../store/tree.ts";
 import { invalidField } from "../../wire/api-error.ts";
 import { addGroup, type ReplayGroup } from "../../wire/replay.ts";
 import type { Input, Output } from "../../wire/routes.ts";
 import type { DecisionEntry } from "../actions/decision-entry.ts";
 import type { Call } from "../change.ts";
+import { letDecisionsRun, readLedgerSize } from "../queries.ts";
 import { PastDecisions } from "./past-decisions.ts";
 import { readPeriod } from "./period.ts";
 
@@ -24,19 +24,19 @@ export async function replayPolicy(
   const [fault] = findPolicyFaults(draft);
   if (fault) throw invalidField(fault.path.join("."), fault.problem);
   const [replay, history] = [new Replay(draft), new PastDecisions(store, tenant_id)];
-  const [sizes] = await store.read([selectSize(tenant_id)]);
+  const size = await readLedgerSize(store, tenant_id);
   const period = [Date.parse(since), Number.MAX_SAFE_INTEGER] as const;
   const groups = new Map<string, ReplayGroup>();
   let [decisions, read, sliceBegan] = [0, 0, performance.now()];
   const end = sliceBegan + MOST_MS;
 
-  for await (const page of readPeriod(store, tenant_id, Number(sizes?.[0]?.[0]), period, from)) {
+  for await (const page of readPeriod(store, tenant_id, size, period, from)) {
     const entries = page
       .filter(({ kind }) => kind === "decision")
       .map(({ jws }) => claimsOf<DecisionEntry>(jws));
     for (const [at, past] of (await history.read(entries)).entries()) {
       if (performance.now() - sliceBegan > SLICE_MS) {
-        await new Promise((resolve) => setImmediate(resolve));
+        await letDecisionsRun();
         sliceBegan = performance.now();
       }
       const difference = replay.compare(past);

@@ -6,6 +6,7 @@ import { and, between, eq } from "drizzle-orm";
 import type { Statement } from "../../store/database.ts";
 import { tallies } from "../../store/schema/tables.ts";
 import type { Store } from "../../store/store.ts";
+import { letDecisionsRun } from "../queries.ts";
 
 export const HOUR = 3_600_000;
 const ENTRIES_A_STEP = 2000;
@@ -64,8 +65,7 @@ export async function catchUp(store: Store, tenantId: string, steps: number): Pr
   const [rows = []] = await store.read([own(PROGRESS)]);
   let [counted, size] = rows[0] as [number, number];
   for (let step = 0; step < steps && counted < size; step++) {
-    // Some drivers never yield to the event loop, and decisions must have their turns.
-    await new Promise((resolve) => setImmediate(resolve));
+    await letDecisionsRun();
     counted = (await store.write(STEP.map(own))).at(-1)?.[0]?.[0] as number;
   }
   return { counted, size: Math.max(size, counted) };

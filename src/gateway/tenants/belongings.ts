@@ -8,6 +8,7 @@ import type { Offboarded } from "../../wire/people.ts";
 import { readScopes } from "../authority/delegations.ts";
 import { isInForce } from "../caller.ts";
 import type { Call } from "../change.ts";
+import { IS_CHANGE } from "../queries.ts";
 
 const { apiKeys, approvals, delegations, ledger, sessions } = schema;
 
@@ -17,15 +18,13 @@ export type Belongings = Pick<Offboarded, "keys" | "reviews" | "delegations" | "
 
 /** The id of the key that last saw each key's secret. */
 async function readMakers({ store, caller }: Call): Promise<Map<string, string>> {
-  // These terms are those of the index `ledger_changes`.
-  const isChange = sql`agent_id IS NULL AND permit_id IS NULL AND kind <> 'dry_run'`;
   const rows = await store.query
     .select({ jws: ledger.jws })
     .from(ledger)
     .where(
       and(
         eq(ledger.tenant_id, caller.tenant_id),
-        isChange,
+        sql.raw(IS_CHANGE),
         inArray(ledger.kind, ["key.created", "key.rotated"]),
       ),
     )

@@ -1,6 +1,6 @@
 /** Finds whose an API key is. */
 import { randomBytes } from "node:crypto";
-import { eq, sql } from "drizzle-orm";
+import { eq, inArray } from "drizzle-orm";
 import { LRUCache } from "lru-cache";
 import { sha256Hex } from "../../proof/bytes.ts";
 import { apiKeys, type KeyRow, type TenantRow, tenants } from "../../store/schema/tables.ts";
@@ -8,6 +8,7 @@ import type { Store } from "../../store/store.ts";
 import { busy } from "../../store/writer/writer.ts";
 import { LIMITS } from "../../wire/limits.ts";
 import { type Caller, callerOf, checkStanding, invalidKey } from "../caller.ts";
+import { sqlList } from "../queries.ts";
 
 const API_KEY = /^aps_live_[0-9a-f]{64}$/;
 const REMEMBERED = 10_000;
@@ -54,12 +55,11 @@ export class Directory {
       const hashes = new Set<string>();
       const found = new Promise((resolve) => setImmediate(resolve)).then(() => {
         this.#gathering = undefined;
-        const list = JSON.stringify([...hashes]);
         return this.#store.query
           .select({ key: apiKeys, status: tenants.status })
           .from(apiKeys)
           .innerJoin(tenants, eq(tenants.tenant_id, apiKeys.tenant_id))
-          .where(sql`${apiKeys.hash} IN (SELECT value FROM json_each(${list}))`);
+          .where(inArray(apiKeys.hash, sqlList([...hashes])));
       });
       this.#gathering = { hashes, found };
     }

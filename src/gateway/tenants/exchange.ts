@@ -1,10 +1,7 @@
-/** Exchanges a workload's JWT for a short agent key (RFC 8693). */
-import { eq } from "drizzle-orm";
 import { JOSEError } from "jose/errors";
 import { decodeJwt } from "jose/jwt/decode";
 import { jwtVerify } from "jose/jwt/verify";
 import { sha256Hex } from "../../proof/bytes.ts";
-import { tenants } from "../../store/schema/tables.ts";
 import { BY, type Need } from "../../store/writer/lookups.ts";
 import type { Transaction } from "../../store/writer/transaction.ts";
 import { ApiError } from "../../wire/api-error.ts";
@@ -14,6 +11,7 @@ import type { Input, Output } from "../../wire/routes.ts";
 import { activeAgent } from "../authority/agents.ts";
 import { settingsOf } from "../change.ts";
 import type { Gateway } from "../gateway.ts";
+import { readTenant } from "../queries.ts";
 import { frozenError, isFrozen } from "./freeze.ts";
 import { fitsClaims, keysOfIdentity } from "./identities.ts";
 import { insertKey } from "./keys.ts";
@@ -41,10 +39,7 @@ async function verify(gateway: Gateway, { subject_token, audience }: Request): P
   const { store, issuers } = gateway;
   try {
     const { iss } = decodeJwt(subject_token);
-    const [tenant] = await store.query
-      .select()
-      .from(tenants)
-      .where(eq(tenants.tenant_id, audience));
+    const tenant = await readTenant(store, audience);
     const issuer = tenant?.settings.identities?.find((one) => one.issuer === iss)?.issuer;
     if (!issuer) throw unknownIssuer();
     const { payload } = await jwtVerify(subject_token, await issuers.keysOf(gateway, issuer), {

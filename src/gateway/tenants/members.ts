@@ -1,11 +1,10 @@
-/** People who are known by an address that an identity provider or Slack vouches for. */
-import { eq } from "drizzle-orm";
 import { findListed, namesAnyOf } from "../../policy/review/identity.ts";
-import { type TenantRow, tenants } from "../../store/schema/tables.ts";
+import type { TenantRow } from "../../store/schema/tables.ts";
 import { ApiError, invalidField } from "../../wire/api-error.ts";
 import type { Role } from "../../wire/fields.ts";
 import type { Caller } from "../caller.ts";
 import type { Gateway } from "../gateway.ts";
+import { readTenant } from "../queries.ts";
 
 /** The same for a tenant that does not exist, so that a stranger learns nothing. */
 export function notAMember(address: string | null): ApiError {
@@ -43,8 +42,7 @@ export async function confirmMember(
   source: NonNullable<Caller["source"]>,
   address: string,
 ): Promise<Caller> {
-  const [tenant] = await store.query.select().from(tenants).where(eq(tenants.tenant_id, tenant_id));
-  const role = roleOfMember(tenant, address);
+  const role = roleOfMember(await readTenant(store, tenant_id), address);
   if (!role) throw notAMember(address);
   const name = address.toLowerCase();
   return { tenant_id, id: `${source}:${name}`, role, agent_id: null, name, source };

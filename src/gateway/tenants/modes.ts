@@ -23,6 +23,13 @@ export function activeMode(transaction: Transaction, workflowId: Workflow, byAge
   return chooseMode(standing, override, byAgent);
 }
 
+/** The mode of a workflow, by rows that were read outside a transaction. */
+export function modeAmong(rows: (typeof modes.$inferSelect)[], workflowId: Workflow): Mode {
+  const modeOf = (id: Workflow): Mode | undefined =>
+    rows.find((row) => row.workflow_id === id)?.mode;
+  return chooseMode(modeOf("") ?? "observe", modeOf(workflowId), false);
+}
+
 export function setMode(call: Call, input: Input<"setMode">): Promise<Output<"setMode">> {
   const { tenant_id } = call.caller;
   const [mode, workflow_id] = [input.mode, input.workflow_id ?? ""];
@@ -48,10 +55,8 @@ export async function getModes(
 ): Promise<Output<"getModes">> {
   const own = eq(modes.tenant_id, caller.tenant_id);
   const rows = await store.query.select().from(modes).where(own).orderBy(modes.workflow_id);
-  const modeOf = (id: Workflow): Mode | undefined =>
-    rows.find((row) => row.workflow_id === id)?.mode;
   return {
-    active_mode: chooseMode(modeOf("") ?? "observe", modeOf(workflow_id), false),
+    active_mode: modeAmong(rows, workflow_id),
     configured: rows.map((row) => ({
       workflowId: row.workflow_id,
       mode: row.mode,

@@ -9,6 +9,7 @@ import { currentCheckpoint } from "../../gateway/ledger/proofs.ts";
 import { formatMicros } from "../../policy/authority/money.ts";
 import { digest } from "../../proof/canonical.ts";
 import type { JobRow } from "../../store/schema/tables.ts";
+import { isOpen } from "../../wire/approvals.ts";
 import { callMethod, SlackFailure } from "./api.ts";
 import { notice } from "./blocks.ts";
 import { type Posted, readConnection, readSlackSettings, send } from "./connection.ts";
@@ -42,8 +43,7 @@ export async function announce(gateway: Gateway, job: JobRow): Promise<Next> {
     throw new SlackFailure(`It expired before it could be posted. ${job.failure}`, null);
   }
   const posted = earlier ?? (await send(gateway, connection, message));
-  const canChange = approval.status === "pending" || approval.status === "approved";
-  if (!posted || !canChange) return null;
+  if (!posted || !isOpen(approval.status)) return null;
   return { due_at: Date.parse(approval.expires_at), payload: { ...posted, shown } };
 }
 

@@ -1,11 +1,9 @@
-/** Connecting a tenant to Slack, and sending over that connection. */
-import { eq } from "drizzle-orm";
 import { type Call, change } from "../../gateway/change.ts";
 import { startCheckpoints } from "../../gateway/chores/events.ts";
 import type { Gateway } from "../../gateway/gateway.ts";
+import { readTenant } from "../../gateway/queries.ts";
 import { allowedUrl } from "../../gateway/resources/outbound.ts";
 import { putSecret, readSecret, sealSecret } from "../../gateway/resources/secrets.ts";
-import { tenants } from "../../store/schema/tables.ts";
 import type { Transaction } from "../../store/writer/transaction.ts";
 import { ApiError, invalidField } from "../../wire/api-error.ts";
 import {
@@ -49,8 +47,7 @@ export async function readSlackSettings(
   { store }: Gateway,
   tenantId: string,
 ): Promise<SlackSettings | null> {
-  const [tenant] = await store.query.select().from(tenants).where(eq(tenants.tenant_id, tenantId));
-  return tenant?.settings.slack ?? null;
+  return (await readTenant(store, tenantId))?.settings.slack ?? null;
 }
 
 /** Asks Slack whose token it is, so that a wrong one is refused now and not at the first click. */

@@ -7,10 +7,10 @@ import { and, eq } from "drizzle-orm";
 import { isoTime } from "../../base/time.ts";
 import { type Call, change } from "../../gateway/change.ts";
 import { enqueue } from "../../gateway/chores/outbox.ts";
+import { readLedgerSize } from "../../gateway/queries.ts";
 import { allowedUrl } from "../../gateway/resources/outbound.ts";
 import { putSecret, sealSecret } from "../../gateway/resources/secrets.ts";
 import { type JobRow, outbox } from "../../store/schema/tables.ts";
-import { selectSize } from "../../store/tree.ts";
 import { BY, type Need } from "../../store/writer/lookups.ts";
 import { invalidField } from "../../wire/api-error.ts";
 import type { Input, Output } from "../../wire/routes.ts";
@@ -67,9 +67,8 @@ export function removeWebhook(call: Call): Promise<WebhookStatus> {
 export async function getWebhook(call: Call): Promise<WebhookStatus> {
   const job = await findJob(call);
   if (!job) return NONE;
-  const [size] = await call.store.read([selectSize(job.tenant_id)]);
   const { origin, next } = job.payload as Progress;
   const { failure, due_at } = job;
-  const waiting = Number(size?.[0]?.[0]) - next;
+  const waiting = (await readLedgerSize(call.store, job.tenant_id)) - next;
   return { origin, next, waiting, failure, retry_at: failure && isoTime(due_at) };
 }
