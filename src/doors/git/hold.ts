@@ -10,9 +10,9 @@ import { begin, type Permit } from "../../permit/permit.ts";
 import { Refusal } from "../../permit/refusal.ts";
 import type { Approval } from "../../wire/approvals.ts";
 import type { PushLeases } from "./capacity.ts";
-import { checkOptions, explainDenial, type InspectedPush } from "./judge.ts";
+import { checkOptions, explainParts, type InspectedPush } from "./judge.ts";
 import { comeBackLater, describeRequest } from "./notices.ts";
-import { type Rejection, rejection } from "./rejection.ts";
+import { denial, type Rejection, rejection } from "./rejection.ts";
 import type { GitRequest } from "./request.ts";
 import type { Terminal } from "./terminal.ts";
 
@@ -99,7 +99,8 @@ export async function permitPush(
   }).catch(async (error) => {
     if (!(error instanceof Refusal)) throw error;
     if (error.isPending) throw later("It has not been approved yet.");
-    throw await explainDenial(call, error.answer, inspected);
+    const { lines, reasonFor } = await explainParts(call, error.answer, parts);
+    throw denial(error.answer, lines, reasonFor);
   });
   return [permit, repository];
 }

@@ -12,7 +12,7 @@ import type { Action, Answer } from "../../wire/decisions.ts";
 import type { Rule } from "../../wire/rules.ts";
 import { describePush, type Findings } from "./findings.ts";
 import { explainDoubts, explainSecrets, partOf, uploadPackOf } from "./inspection.ts";
-import { denial, type Rejection, rejection } from "./rejection.ts";
+import { rejection } from "./rejection.ts";
 import { actionOf, checkMayRead, type GitRequest } from "./request.ts";
 
 export type Update = Pick<RefInspection, "ref" | "operation" | "old" | "new">;
@@ -110,13 +110,4 @@ export async function explainParts(
     return answer.code === "RULE_REQUIRED" ? "no rule allows this push" : "denied";
   };
   return { lines: [...lines, ...explainDoubts(parts)], reasonFor };
-}
-
-export async function explainDenial(
-  call: Call,
-  answer: Answer,
-  { parts }: Pick<InspectedPush, "parts">,
-): Promise<Rejection> {
-  const { lines, reasonFor } = await explainParts(call, answer, parts);
-  return denial(answer, lines, reasonFor);
 }

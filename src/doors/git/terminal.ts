@@ -82,10 +82,8 @@ export async function answerPush(
   work: (terminal: Terminal) => Promise<Report>,
 ): Promise<Response> {
   const leaving = new AbortController();
-  const [left, leave] = [
-    leaving.signal,
-    (): void => leaving.abort(rejection("CLIENT_LEFT", 400, "The client has left.")),
-  ];
+  const left = leaving.signal;
+  const leave = (): void => leaving.abort(rejection("CLIENT_LEFT", 400, "The client has left."));
   if (signal.aborted) leave();
   signal.addEventListener("abort", leave);
   if (!client.sideBand) {

@@ -1,13 +1,12 @@
 /** Tries a repository's credential with calls that change nothing, and finds the forge that it is on. */
 import { messageOf } from "../../base/errors.ts";
 import type { Call } from "../../gateway/change.ts";
-import { callOut } from "../../gateway/resources/outbound.ts";
+import { callOut, USER_AGENT } from "../../gateway/resources/outbound.ts";
 import { type OpenRepository, openRepository } from "../../gateway/resources/repositories.ts";
 import { ApiError } from "../../wire/api-error.ts";
 import { apiOfSite, type ForgeKind, GITHUB, splitCloneUrl } from "../../wire/forges.ts";
 import { isObject } from "../../wire/json.ts";
 import type { Input, Output } from "../../wire/routes.ts";
-import { VERSION } from "../../wire/version.ts";
 import { callUpstream, type Service, UpstreamRefusal } from "./upstream.ts";
 
 const PATIENCE_MS = 10_000;
@@ -18,17 +17,12 @@ async function findForge(
 ): Promise<ForgeKind | null> {
   const [site, repository] = splitCloneUrl(upstream) ?? [];
   if (!site || !credential) return null;
-  const headers = { authorization: `Bearer ${credential}`, "user-agent": `gatehouse/${VERSION}` };
-  for (const kind of site === GITHUB.site
-    ? (["github"] as const)
-    : (["gitea", "github"] as const)) {
+  const headers = { authorization: `Bearer ${credential}`, "user-agent": USER_AGENT };
+  const kinds: ForgeKind[] = site === GITHUB.site ? ["github"] : ["gitea", "github"];
+  for (const kind of kinds) {
+    const address = `${apiOfSite(kind, site)}/repos/${repository}`;
     const init = { headers, signal: AbortSignal.timeout(PATIENCE_MS) };
-    const found = await callOut(
-      call,
-      `${apiOfSite(kind, site)}/repos/${repository}`,
-      "Upstream",
-      init,
-    )
+    const found = await callOut(call, address, "Upstream", init)
       .then((answer) => answer.json())
       .catch(() => null);
     if (isObject(found) && String(found.full_name).toLowerCase() === repository) return kind;
@@ -54,7 +48,8 @@ export async function tryRepository(
       await (await callUpstream(call, repository, { service, signal })).cancel();
     };
     await listRefs("git-upload-pack");
-    [canRead, forge] = [true, await findForge(call, repository)];
+    forge = await findForge(call, repository);
+    canRead = true;
     await listRefs("git-receive-pack");
     return { result: "accepted", detail: "Upstream lets it read and push.", forge };
   } catch (error) {

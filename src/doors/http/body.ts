@@ -12,6 +12,7 @@ import {
   repeatsName,
 } from "../../wire/json.ts";
 import { LIMITS } from "../../wire/limits.ts";
+import type { ServiceRequest } from "./call.ts";
 import { readFields } from "./path.ts";
 
 type Decode = (bytes: Uint8Array, options: { maxOutputLength: number }) => Uint8Array;
@@ -55,10 +56,12 @@ export function textOf(bytes: Uint8Array): string | undefined {
 /** `doubt` says why rules cannot read the body. It reaches the ledger, so it quotes nothing. */
 export type Reading = { value: unknown; doubt?: undefined } | { value?: undefined; doubt: string };
 
+export const foldCase = (name: string): string => name.toUpperCase().toLowerCase();
+
 /** Go's decoder, among others, takes `Amount` for `amount`, and keeps the last. */
 export function hasLookalikeFields(value: unknown): boolean {
   const names = isObject(value) ? Object.keys(value) : [];
-  return new Set(names.map((name) => name.toUpperCase().toLowerCase())).size < names.length;
+  return new Set(names.map(foldCase)).size < names.length;
 }
 
 function hasLookalikeNames(value: unknown): boolean {
@@ -105,6 +108,18 @@ export function readForRules(bytes: Uint8Array, headers: Headers): Reading {
   if (text !== undefined && isJson) return readJson(text);
   if (text !== undefined && type === "application/x-www-form-urlencoded") return readForm(text);
   return { doubt: "the body is neither JSON nor a form, in UTF-8" };
+}
+
+/** For an API that reads a body as JSON whatever its label. */
+export function readAsJson(bytes: Uint8Array): Reading {
+  return readForRules(bytes, new Headers({ "content-type": "application/json" }));
+}
+
+/** For a body that was read as JSON. Under another label, upstream could find other fields in the same bytes. */
+export function labelledAsJson(request: ServiceRequest): ServiceRequest {
+  const headers = new Headers(request.headers);
+  headers.set("content-type", "application/json");
+  return { ...request, headers };
 }
 
 const METHOD_FIELD = /(^|[&;])(_|%5f)method=|name="?_method\b|"_method"\s*:/i;

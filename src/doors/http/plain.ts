@@ -4,6 +4,7 @@ import { digest } from "../../proof/canonical.ts";
 import { ApiError } from "../../wire/api-error.ts";
 import { isObject } from "../../wire/json.ts";
 import { LIMITS } from "../../wire/limits.ts";
+import type { Findings } from "../git/findings.ts";
 import { hasMethodField, readForRules, textOf } from "./body.ts";
 import type { Plan, ServiceRequest } from "./call.ts";
 import { readFields } from "./path.ts";
@@ -19,7 +20,7 @@ function namesMethod(fields: unknown): boolean {
 export function describeRequest(
   { service, method, path, query, body }: ServiceRequest,
   longestBody = LIMITS.exhibitBytes / 4,
-): { summary: string[]; sections: object[] } {
+): Findings {
   const summary = [`${method} ${service.upstream}${path.encoded}${query && `?${query}`}`];
   if (body.length === 0) return { summary, sections: [] };
   const text = body.length <= longestBody ? textOf(body) : undefined;

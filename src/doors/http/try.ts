@@ -1,10 +1,10 @@
 /** Tries a service's credential, with a call that costs and changes nothing. */
 import type { Call } from "../../gateway/change.ts";
+import { USER_AGENT } from "../../gateway/resources/outbound.ts";
 import { type OpenService, openService } from "../../gateway/resources/services.ts";
 import { apiOf, isForgeKind } from "../../wire/forges.ts";
 import type { Input, Output } from "../../wire/routes.ts";
 import { isModelKind } from "../../wire/services.ts";
-import { VERSION } from "../../wire/version.ts";
 import { headersToUpstream } from "./headers.ts";
 import { readPath } from "./path.ts";
 import { sendOnce } from "./send.ts";
@@ -37,7 +37,7 @@ export async function tryService(
   if (!probe)
     return { result: "untried", detail: "No call to this kind of API is known to be harmless." };
 
-  const own = { "user-agent": `gatehouse/${VERSION}`, "anthropic-version": "2023-06-01" };
+  const own = { "user-agent": USER_AGENT, "anthropic-version": "2023-06-01" };
   const [path, headers] = [readPath(probe.path), headersToUpstream(new Headers(own), service)];
   const request = {
     service: { ...service, upstream: probe.upstream },

@@ -11,7 +11,7 @@ import type { Members, Message } from "./messages.ts";
 
 /** Whose calls are gated, and by which gateway. */
 export interface Principal {
-  gateway: PermitGateway & Pick<Client, "checkRevocations" | "getFreeze">;
+  gateway: PermitGateway & Pick<Client, "checkRevocations">;
   agent(): Promise<string>;
   waitSeconds: number;
 }
@@ -63,12 +63,10 @@ export function gatedCalls({ gateway, agent, waitSeconds }: Principal, server: s
     if (permit) report(permit);
   }
 
+  /** A frozen tenant has every key reported as revoked. */
   async function stillHolds({ agent_id, chain }: Permit): Promise<boolean> {
-    const [{ revoked }, { frozen }] = await Promise.all([
-      gateway.checkRevocations({ keys: [agent_id, ...chain] }),
-      gateway.getFreeze(),
-    ]);
-    return revoked.length === 0 && !frozen;
+    const { revoked } = await gateway.checkRevocations({ keys: [agent_id, ...chain] });
+    return revoked.length === 0;
   }
 
   async function resume(call: ToolCall): Promise<Permit | undefined> {

@@ -6,6 +6,7 @@ import type { Call } from "../change.ts";
 import { sqlList } from "../queries.ts";
 import { getFreeze } from "../tenants/freeze.ts";
 
+/** While the tenant is frozen, every key counts as revoked. */
 export async function checkRevocations(
   call: Call,
   { keys }: Input<"checkRevocations">,

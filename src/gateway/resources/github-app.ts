@@ -7,9 +7,8 @@ import { sha256Hex } from "../../proof/bytes.ts";
 import { ApiError, invalidField } from "../../wire/api-error.ts";
 import { GITHUB_APP } from "../../wire/forges.ts";
 import { Token } from "../../wire/repositories.ts";
-import { VERSION } from "../../wire/version.ts";
 import type { Gateway } from "../gateway.ts";
-import { callOut } from "./outbound.ts";
+import { callOut, USER_AGENT } from "./outbound.ts";
 
 const FORM = new RegExp(`^${GITHUB_APP}([\\w.]+):(\\d+):([\\w+/=-]+)$`);
 const RSA = { name: "RSASSA-PKCS1-v1_5", hash: "SHA-256" };
@@ -51,7 +50,7 @@ async function newToken(gateway: Gateway, api: string, credential: string): Prom
       headers: {
         authorization: `Bearer ${jwt}`,
         accept: "application/vnd.github+json",
-        "user-agent": `gatehouse/${VERSION}`,
+        "user-agent": USER_AGENT,
       },
       signal: AbortSignal.timeout(PATIENCE_MS),
     },

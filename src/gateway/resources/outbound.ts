@@ -1,5 +1,6 @@
 /** The one way to call an address that a tenant supplied. */
 import { ApiError } from "../../wire/api-error.ts";
+import { VERSION } from "../../wire/version.ts";
 import type { Gateway } from "../gateway.ts";
 
 export const DEFAULT_ALLOWED_HOSTS = [
@@ -13,6 +14,8 @@ export const DEFAULT_ALLOWED_HOSTS = [
   "api.openai.com",
   "generativelanguage.googleapis.com",
 ];
+
+export const USER_AGENT = `gatehouse/${VERSION}`;
 
 export function isLoopbackName(hostname: string): boolean {
   return /^(localhost|127(\.\d{1,3}){3}|\[?::1\]?)$/.test(hostname);

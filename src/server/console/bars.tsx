@@ -37,7 +37,7 @@ function describeRange([from, until]: Props["range"]): string {
   return `${moment(from)} to ${moment(until - 1)} UTC`;
 }
 
-const sum = (values: number[]): number => values.reduce((total, value) => total + value, 0);
+export const sum = (values: number[]): number => values.reduce((total, value) => total + value, 0);
 
 /** A round number, and so is its half. */
 function scaleFor(most: number): number {

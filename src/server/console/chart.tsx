@@ -2,11 +2,11 @@
 /** @jsxImportSource hono/jsx */
 /** Decisions over time, and the period that they cover. */
 import { plural } from "../../base/text.ts";
-import { isoTime } from "../../base/time.ts";
+import { rowTime } from "../../base/time.ts";
 import type { Counts } from "../../gateway/ledger/activity.ts";
 import { HOUR, type Hours, type Outcome } from "../../gateway/ledger/tallies.ts";
 import { oneOf } from "../../wire/fields.ts";
-import { Bars, dayLabel } from "./bars.tsx";
+import { type Bar, Bars, dayLabel, sum } from "./bars.tsx";
 import { Card, Notice } from "./parts.tsx";
 
 export const PERIODS = {
@@ -34,21 +34,15 @@ const SERIES: Record<Outcome, string> = {
   let_through: "Let through",
 };
 
-type Bar = Record<Outcome, number> & { start: string };
-
-function barsOf({ tallies }: Counts, period: Period, [from]: Hours): Bar[] {
+function barsOf({ tallies }: Counts, period: Period, [from]: Hours, outcomes: Outcome[]): Bar[] {
   const { bars: length, hoursABar } = PERIODS[period];
-  const bars = Array.from({ length }, (_, at) => {
-    const start = isoTime((from + at * hoursABar) * HOUR)
-      .slice(0, 16)
-      .replace("T", " ");
-    return { start, permitted: 0, denied: 0, let_through: 0 };
+  const groups = Map.groupBy(tallies, ({ hour }) => Math.floor((hour - from) / hoursABar));
+  return Array.from({ length }, (_, at) => {
+    const start = rowTime((from + at * hoursABar) * HOUR).slice(0, 16);
+    const label = period === "day" ? start.slice(11) : dayLabel(start.slice(0, 10));
+    const own = groups.get(at) ?? [];
+    return { start, label, values: outcomes.map((one) => sum(own.map((tally) => tally[one]))) };
   });
-  for (const tally of tallies) {
-    const bar = bars[Math.floor((tally.hour - from) / hoursABar)] as Bar;
-    for (const outcome of Object.keys(SERIES) as Outcome[]) bar[outcome] += tally[outcome];
-  }
-  return bars;
 }
 
 export function Uncounted({ entries }: { entries: number }) {
@@ -62,11 +56,6 @@ export function Uncounted({ entries }: { entries: number }) {
 export function Chart(props: { counts: Counts; period: Period; hours: Hours; only?: Outcome }) {
   const { counts, period, hours, only } = props;
   const outcomes = only ? [only] : (Object.keys(SERIES) as Outcome[]);
-  const bars = barsOf(counts, period, hours).map((bar) => ({
-    start: bar.start,
-    label: period === "day" ? bar.start.slice(11) : dayLabel(bar.start.slice(0, 10)),
-    values: outcomes.map((outcome) => bar[outcome]),
-  }));
   return (
     <Card>
       <Uncounted entries={counts.size - counts.counted} />
@@ -74,7 +63,7 @@ export function Chart(props: { counts: Counts; period: Period; hours: Hours; onl
         subject="Decisions"
         range={[hours[0] * HOUR, hours[1] * HOUR]}
         series={outcomes.map((fill) => ({ fill, name: SERIES[fill] }))}
-        bars={bars}
+        bars={barsOf(counts, period, hours, outcomes)}
         labelEvery={PERIODS[period].labelEvery}
       />
     </Card>

@@ -2,8 +2,15 @@
 /** @jsxImportSource hono/jsx */
 /** The way in for someone who has no link at hand: to the queue of a tenant that their browser knows. */
 import { tenantName } from "../../gateway/tenants/overview.ts";
-import { ApiError } from "../../wire/api-error.ts";
-import { cookieNames, type Exchange, readCookie, redirect, respond, writeCookie } from "./http.ts";
+import {
+  cookieNames,
+  type Exchange,
+  isRefusal,
+  readCookie,
+  redirect,
+  respond,
+  writeCookie,
+} from "./http.ts";
 import { Plain } from "./layout.tsx";
 import { Notice, Text } from "./parts.tsx";
 import { homeOf, identify, isTenantId } from "./signed-in.ts";
@@ -19,7 +26,7 @@ export function rememberTenant(exchange: Exchange, tenantId: string): void {
 /** Only someone who is signed in learns a tenant's name. */
 async function nameIfSignedIn(exchange: Exchange, tenantId: string): Promise<string | undefined> {
   const identity = await identify(exchange, tenantId).catch((error) => {
-    if (!(error instanceof ApiError) || error.status >= 500) throw error;
+    if (!isRefusal(error)) throw error;
   });
   return identity ? tenantName({ ...exchange.gateway, caller: identity.caller }) : undefined;
 }

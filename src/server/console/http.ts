@@ -55,6 +55,10 @@ export function redirect(context: RequestContext, location: string): Response {
   return send(context, null, 303, { location });
 }
 
+/** Whether the request was at fault, and not the gateway. */
+export const isRefusal = (error: unknown): error is ApiError =>
+  error instanceof ApiError && error.status < 500;
+
 const isSecure = ({ url }: Gateway): boolean => url.startsWith("https:");
 
 /** No other host, not even a sibling of this one, can set a cookie with the `__Host-` prefix. */

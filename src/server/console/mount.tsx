@@ -12,7 +12,15 @@ import { showDelegation, showDelegations, submitRevocation } from "./delegations
 import { rememberTenant, showEntrance } from "./entrance.tsx";
 import { saveProof, showEntry } from "./entry.tsx";
 import { showFreeze, submitFreeze } from "./freeze.tsx";
-import { checkOrigin, type Exchange, pageOf, redirect, respond, typedReason } from "./http.ts";
+import {
+  checkOrigin,
+  type Exchange,
+  isRefusal,
+  pageOf,
+  redirect,
+  respond,
+  typedReason,
+} from "./http.ts";
 import { showIfEnforced } from "./if-enforced.tsx";
 import { Page, Plain } from "./layout.tsx";
 import { Kept, Notice, Pager } from "./parts.tsx";
@@ -74,9 +82,6 @@ const TITLES: Record<number, string> = {
   404: "Not found",
 };
 const titleOf = ({ status }: ApiError): string => TITLES[status] ?? "That did not work";
-
-const isRefusal = (error: unknown): error is ApiError =>
-  error instanceof ApiError && error.status < 500;
 
 /** A refused form leaves its own address in the browser. Opening that leads to the form's page. */
 function backToPage(exchange: Exchange): Response {

@@ -9,7 +9,7 @@ import { listServices } from "../../gateway/resources/services.ts";
 import { listKeys } from "../../gateway/tenants/keys.ts";
 import { counter, oneOf } from "../../wire/fields.ts";
 import { LIMITS } from "../../wire/limits.ts";
-import type { Output } from "../../wire/routes.ts";
+import type { Input, Output } from "../../wire/routes.ts";
 import { number, utc, withQuery } from "./format.ts";
 import { parse, respond } from "./http.ts";
 import { Page } from "./layout.tsx";
@@ -25,8 +25,10 @@ interface Item {
   href?: string;
 }
 
-type PageQuery = { limit: number; offset: number; sort: "created_at:desc" };
-type List = (signedIn: SignedIn, page: PageQuery) => Promise<{ items: Item[]; total: number }>;
+type List = (
+  signedIn: SignedIn,
+  page: Input<"listKeys">,
+) => Promise<{ items: Item[]; total: number }>;
 
 const POSTURES: Record<Output<"listAgents">["agents"][number]["status"], Item["standing"]> = {
   active: ["Active", "good"],

@@ -23,10 +23,8 @@ export interface Identity {
 }
 
 /** One request by someone who is signed in. */
-export interface SignedIn extends Exchange {
+export interface SignedIn extends Exchange, Omit<Identity, "caller"> {
   call: Call;
-  session?: string;
-  signOutPath?: string;
   /** The path under which the tenant's pages are. */
   home: string;
   tenantName: string;

@@ -1,5 +1,6 @@
 /** What git-lfs asks for, as its batch API and its basic transfers define it. */
 import * as v from "valibot";
+import { parseJson } from "../../../wire/json.ts";
 import { rejection } from "../rejection.ts";
 
 export const LFS_TYPE = "application/vnd.git-lfs+json";
@@ -53,9 +54,5 @@ export function parseLfs<Output>(schema: v.GenericSchema<unknown, Output>, input
 
 /** Undefined for what is not JSON, which every schema then refuses in its own words. */
 export function jsonOf(bytes: Uint8Array): unknown {
-  try {
-    return JSON.parse(new TextDecoder().decode(bytes));
-  } catch {
-    return undefined;
-  }
+  return parseJson(new TextDecoder().decode(bytes));
 }

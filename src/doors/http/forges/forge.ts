@@ -2,16 +2,17 @@
 import { readAtMost } from "../../../base/streams.ts";
 import { liveChains } from "../../../gateway/authority/chains.ts";
 import { type Call, change } from "../../../gateway/change.ts";
+import { USER_AGENT } from "../../../gateway/resources/outbound.ts";
 import type { OpenService } from "../../../gateway/resources/services.ts";
 import { uncovered } from "../../../policy/authority/scope.ts";
 import { ApiError } from "../../../wire/api-error.ts";
 import { forgeScope } from "../../../wire/forges.ts";
 import { isObject, parseJson } from "../../../wire/json.ts";
-import { VERSION } from "../../../wire/version.ts";
 import type { Capacity } from "../../git/capacity.ts";
+import { labelledAsJson } from "../body.ts";
 import type { ServiceRequest } from "../call.ts";
 import { headersToUpstream } from "../headers.ts";
-import type { Json } from "../models/apis.ts";
+import type { Json } from "../json.ts";
 import { encodePath } from "../path.ts";
 import { sendOnce } from "../send.ts";
 
@@ -67,9 +68,11 @@ export async function asHeldRepository(forge: Forge, name: unknown): Promise<str
 }
 
 export function withJson(request: ServiceRequest, body: Json): ServiceRequest {
-  const headers = new Headers(request.headers);
-  headers.set("content-type", "application/json");
-  return { ...request, headers, query: "", body: new TextEncoder().encode(JSON.stringify(body)) };
+  return {
+    ...labelledAsJson(request),
+    query: "",
+    body: new TextEncoder().encode(JSON.stringify(body)),
+  };
 }
 
 /** GitHub Enterprise Server has GraphQL beside its REST API, and not under it. */
@@ -83,7 +86,7 @@ export async function ask(
   path: string,
   query?: Json,
 ): Promise<Json | undefined> {
-  const own = { "content-type": "application/json", "user-agent": `gatehouse/${VERSION}` };
+  const own = { "content-type": "application/json", "user-agent": USER_AGENT };
   const request = {
     service: query ? forGraphQl(service) : service,
     method: query ? "POST" : "GET",

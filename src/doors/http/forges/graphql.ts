@@ -12,9 +12,9 @@ import {
 import { messageOf } from "../../../base/errors.ts";
 import { ApiError } from "../../../wire/api-error.ts";
 import { isObject } from "../../../wire/json.ts";
-import { readForRules } from "../body.ts";
+import { readAsJson } from "../body.ts";
 import type { ServiceRequest } from "../call.ts";
-import { at, type Json } from "../models/apis.ts";
+import { at, type Json } from "../json.ts";
 import {
   asHeldRepository,
   ask,
@@ -101,10 +101,7 @@ interface Operation {
 function readOperation(request: ServiceRequest): Operation {
   const invalid = (problem: string): ApiError =>
     new ApiError("INVALID_REQUEST", `This is not one GraphQL operation as JSON: ${problem}`);
-  const { value, doubt } = readForRules(
-    request.body,
-    new Headers({ "content-type": "application/json" }),
-  );
+  const { value, doubt } = readAsJson(request.body);
   const [query, variables] = [at(value, "query"), at(value, "variables") ?? {}];
   if (typeof query !== "string" || !isObject(variables)) {
     throw invalid(`${doubt ?? "query must be a text, and variables an object"}.`);

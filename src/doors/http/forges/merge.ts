@@ -9,7 +9,7 @@ import { describePush } from "../../git/findings.ts";
 import { partOf, uploadPackOf } from "../../git/inspection.ts";
 import { explainParts } from "../../git/judge.ts";
 import type { Plan } from "../call.ts";
-import { at, type Json } from "../models/apis.ts";
+import { at, type Json } from "../json.ts";
 import { describeRequest, digestOf } from "../plain.ts";
 import { ask, asRepository, type Forge, type ForgeCall } from "./forge.ts";
 

@@ -1,9 +1,9 @@
 /** Which action each REST route of a repository is, on GitHub and on Gitea. Any other is an ordinary call. */
 import { ApiError } from "../../../wire/api-error.ts";
 import { isObject } from "../../../wire/json.ts";
-import { readForRules } from "../body.ts";
+import { foldCase, readAsJson } from "../body.ts";
 import type { ServiceRequest } from "../call.ts";
-import type { Json } from "../models/apis.ts";
+import type { Json } from "../json.ts";
 import { readFields } from "../path.ts";
 import { ask, Forbidden, type Forge, type ForgeCall, withJson } from "./forge.ts";
 
@@ -45,28 +45,23 @@ const WRITES: Write[] = [
   { route: /^POST \/issues\/(\d+)\/comments$/, action: "issue.comment" },
 ];
 
-/** Gitea reads a field's name in any case, so rules get each in lower case. */
-const fold = (name: string): string => name.toUpperCase().toLowerCase();
-
 /** It is read as JSON whatever its label, as GitHub does, and is sent labelled so. */
 function readObject({ body, query }: ServiceRequest): Json {
-  const { value, doubt } = readForRules(body, new Headers({ "content-type": "application/json" }));
+  const { value, doubt } = readAsJson(body);
   if (isObject(value) && !query) return value;
   const problem = doubt ?? (query ? "it has a query" : "the body is not an object");
   throw new ApiError("INVALID_REQUEST", `Send this call's fields as one JSON object: ${problem}.`);
 }
 
-/** Gitea's and GitHub's names for the head that a merge requires. */
-const HEAD_FIELD = { gitea: "head_commit_id", github: "sha" };
-
 function asMerge({ service }: Forge, call: ForgeCall, body: Json): ForgeCall {
-  const headField = service.kind === "gitea" ? HEAD_FIELD.gitea : HEAD_FIELD.github;
+  // The field in which a merge names the head that it requires.
+  const headField = service.kind === "gitea" ? "head_commit_id" : "sha";
   const { [headField]: head, merge_when_checks_succeed: auto, ...fields } = call.fields;
   if (fields.force_merge)
     throw new Forbidden("force_merge would pass over the branch's protection");
   if (fields.do === "manually-merged")
     throw new Forbidden("A merge cannot be marked as done by hand");
-  const kept = Object.entries(body).filter(([name]) => Object.hasOwn(fields, fold(name)));
+  const kept = Object.entries(body).filter(([name]) => Object.hasOwn(fields, foldCase(name)));
   return {
     ...call,
     fields: { ...fields, head: head || undefined, auto: Boolean(auto) },
@@ -93,7 +88,8 @@ export async function readRestCall(
   const write = WRITES.find((one) => one.route.test(`${method} ${route}`));
   if (!write) return undefined;
   const body = readObject(request);
-  const folded = Object.fromEntries(Object.entries(body).map(([name, it]) => [fold(name), it]));
+  // Gitea reads a field's name in any case, so rules get each in lower case.
+  const folded = Object.fromEntries(Object.entries(body).map(([name, it]) => [foldCase(name), it]));
   if (write.unless?.(folded)) return undefined;
   const [, digits] = write.route.exec(`${method} ${route}`) ?? [];
   const fields = { ...folded, number: digits && Number(digits) };

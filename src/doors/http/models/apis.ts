@@ -1,18 +1,7 @@
 /** The four wire formats of models: where each keeps its cap on output, its tools and its usage. */
 import { isObject } from "../../../wire/json.ts";
 import type { ModelKind } from "../../../wire/services.ts";
-
-export type Json = Record<string, unknown>;
-
-/** The value at a path of names, or undefined if there is none. */
-export function at(value: unknown, ...names: string[]): unknown {
-  return names.reduce((inner, name) => (isObject(inner) ? inner[name] : undefined), value);
-}
-
-export function listAt(value: unknown, ...names: string[]): unknown[] {
-  const list = at(value, ...names);
-  return Array.isArray(list) ? list : [];
-}
+import { at, type Json, listAt } from "../json.ts";
 
 /** The fields of a request that bear on its cost, as they were sent. */
 export interface Asked {

@@ -4,7 +4,8 @@ import { createParser, type EventSourceParser } from "eventsource-parser";
 import { isObject, parseJson } from "../../../wire/json.ts";
 import type { UsageMeter } from "../call.ts";
 import { isEventStream } from "../headers.ts";
-import { at, type Json, listAt, type ModelApi } from "./apis.ts";
+import { at, type Json, listAt } from "../json.ts";
+import type { ModelApi } from "./apis.ts";
 import type { Pricing } from "./prices.ts";
 
 /** What was settled about a call before it was sent. */

@@ -4,10 +4,12 @@ import { ApiError, invalidField } from "../../../wire/api-error.ts";
 import { Id } from "../../../wire/fields.ts";
 import { LIMITS } from "../../../wire/limits.ts";
 import type { ModelKind } from "../../../wire/services.ts";
+import { labelledAsJson } from "../body.ts";
 import type { Plan, ServiceRequest } from "../call.ts";
+import { at, listAt } from "../json.ts";
 import { readFields } from "../path.ts";
 import { digestOf, planPlainCall } from "../plain.ts";
-import { at, FREE_ROUTES, listAt, MODEL_APIS, type ModelApi } from "./apis.ts";
+import { FREE_ROUTES, MODEL_APIS, type ModelApi } from "./apis.ts";
 import { ModelMeter } from "./meter.ts";
 import { pricingOf } from "./prices.ts";
 import { type Prompt, readPrompt } from "./prompt.ts";
@@ -62,9 +64,8 @@ function actionOf(
   tools: string[],
 ): Plan["action"] {
   const { service, path } = request;
-  if (
-    !Object.keys(readFields(request.query) ?? { "%": "" }).every((name) => KNOWN_QUERY.test(name))
-  ) {
+  const query = readFields(request.query);
+  if (!query || !Object.keys(query).every((name) => KNOWN_QUERY.test(name))) {
     const message = "The query could change what this call costs. Put its fields in the body.";
     throw new ApiError("INVALID_REQUEST", message);
   }
@@ -75,13 +76,6 @@ function actionOf(
     action_target: model,
     action_args: { model, max_output_tokens, tools, route, request_digest },
   };
-}
-
-/** The body was read as JSON. Under another label, upstream could find other fields in the same bytes. */
-function labelledAsJson(request: ServiceRequest): ServiceRequest {
-  const headers = new Headers(request.headers);
-  headers.set("content-type", "application/json");
-  return { ...request, headers };
 }
 
 async function planMetered(

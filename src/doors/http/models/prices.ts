@@ -3,7 +3,8 @@ import type { PriceOptions, Provider, Usage } from "@pydantic/genai-prices";
 import { LRUCache } from "lru-cache";
 import type { OpenService } from "../../../gateway/resources/services.ts";
 import type { ModelKind, Price } from "../../../wire/services.ts";
-import { type Json, listAt, type ModelApi } from "./apis.ts";
+import { type Json, listAt } from "../json.ts";
+import type { ModelApi } from "./apis.ts";
 
 type PriceList = typeof import("@pydantic/genai-prices");
 /** It takes a tenth of a second to load, which a gateway that meters nothing never pays. */

@@ -8,7 +8,7 @@ import {
   repeatsName,
 } from "../../../wire/json.ts";
 import { hasLookalikeFields, textOf } from "../body.ts";
-import type { Json } from "./apis.ts";
+import type { Json } from "../json.ts";
 import type { Caching } from "./prices.ts";
 
 const DEEPEST = 256;
