@@ -14,7 +14,7 @@ import {
   rejection,
 } from "../doors/git/rejection.ts";
 import type { GitRequest } from "../doors/git/request.ts";
-import { mediaType, type Service } from "../doors/git/upstream.ts";
+import { type GitService, mediaType } from "../doors/git/upstream.ts";
 import { openRepository } from "../gateway/resources/repositories.ts";
 import { ApiError } from "../wire/api-error.ts";
 import { RepositoryName } from "../wire/repositories.ts";
@@ -36,7 +36,7 @@ function objectOf({ req }: RequestContext): ObjectAddress {
 }
 
 /** No web page can send this type to another origin, so a browser's saved password is no use. */
-function checkBody({ headers }: Request, service: Service): void {
+function checkBody({ headers }: Request, service: GitService): void {
   const type = mediaType(service, "request");
   if (headers.get("content-type") !== type) {
     throw rejection("INVALID_CONTENT_TYPE", 415, `Send Content-Type: ${type}`);

@@ -44,7 +44,7 @@ export function overCapacity(): ApiError {
  * A push's body, charged to the lease as it arrives. Without room only the commands pass, so that
  * a refusal can name the refs; the rest is dropped, since git loses an answer that comes early.
  */
-export function meter(
+export function leaseBody(
   source: ReadableStream<Uint8Array>,
   lease: Lease,
   { commandBytes, packBytes, drainBytes, transferSeconds }: BrokerLimits,

@@ -11,7 +11,7 @@ import { Refusal } from "../../permit/refusal.ts";
 import type { Approval } from "../../wire/approvals.ts";
 import type { PushLeases } from "./capacity.ts";
 import { checkOptions, explainParts, type InspectedPush } from "./judge.ts";
-import { comeBackLater, describeRequest } from "./notices.ts";
+import { comeBackLater, describeApproval } from "./notices.ts";
 import { denial, type Rejection, rejection } from "./rejection.ts";
 import type { GitRequest } from "./request.ts";
 import type { Terminal } from "./terminal.ts";
@@ -55,16 +55,16 @@ export async function permitPush(
     if (verdict === "approve")
       terminal.say(`Approved by ${name} (${reviews.length} of ${required}).`);
   }
-  const seeing = (more: Observation): PermitGateway =>
+  const observing = (more: Observation): PermitGateway =>
     inProcess(call, { observed: { git: parts, ...more }, onReview });
 
-  const deferring = seeing({ defersFindings: true });
+  const deferring = observing({ defersFindings: true });
   // The diff costs a fetch, so it is made only once an approval is about to be opened.
   const evaluate: PermitGateway["evaluate"] = (...request) =>
     deferring.evaluate(...request).catch(async (error) => {
       if (!(error instanceof FindingsNeeded)) throw error;
       if (asked) throw explainClosed(await readApproval(asked.id));
-      return seeing({ findings: await inspected.describe() }).evaluate(...request);
+      return observing({ findings: await inspected.describe() }).evaluate(...request);
     });
 
   const permit = await begin({ ...deferring, evaluate }, action, {
@@ -75,15 +75,15 @@ export async function permitPush(
       inspected.release();
       if (asked && asked.id !== id) throw explainClosed(await readApproval(asked.id));
       asked = await readApproval(id);
-      const notice = describeRequest(asked, answer);
+      const notice = describeApproval(asked, answer);
       if (!terminal.isLive || repository.hold_seconds === 0) throw later(...notice);
       const pathBytes = parts.flatMap(({ paths }) => paths ?? []).reduce((n, p) => n + p.length, 0);
       if (!leases.held.reserve(capacity.limits.commandBytes + push.pack.length + pathBytes)) {
         throw later(...notice, "The gateway is holding too many pushes for this one to wait.");
       }
       leases.active.release();
-      const patience = `Waiting up to ${repository.hold_seconds} seconds.`;
-      terminal.say(...notice, `${patience} If you stop, the request stays open: push again later.`);
+      const limit = `Waiting up to ${repository.hold_seconds} seconds.`;
+      terminal.say(...notice, `${limit} If you stop, the request stays open: push again later.`);
     },
     onClosed(approval) {
       throw explainClosed(approval);

@@ -7,7 +7,7 @@ import { SOURCES } from "../../wire/rules.ts";
 import type { Update } from "./judge.ts";
 import { Rejection } from "./rejection.ts";
 
-export function describeRequest(approval: Approval, { reason, hint = "" }: Answer): string[] {
+export function describeApproval(approval: Approval, { reason, hint = "" }: Answer): string[] {
   const { reviewers, reviewer_sources, human, reviews, url } = approval;
   const who = [
     reviewers.map((list) => list.join(" or ")).join(", who is also ") || "any reviewer",

@@ -10,7 +10,7 @@ import {
   writePush,
 } from "../../git/index.ts";
 import { finish } from "../../permit/finish.ts";
-import { meter, overCapacity, type PushLeases } from "./capacity.ts";
+import { leaseBody, overCapacity, type PushLeases } from "./capacity.ts";
 import { permitPush } from "./hold.ts";
 import { inspect } from "./judge.ts";
 import type { GitRequest } from "./request.ts";
@@ -25,7 +25,11 @@ export async function servePush(git: GitRequest): Promise<Response> {
   const release = (): void => {
     for (const lease of Object.values(leases)) lease.release();
   };
-  const { body, fits } = meter(request.body ?? new Blob().stream(), leases.active, capacity.limits);
+  const { body, fits } = leaseBody(
+    request.body ?? new Blob().stream(),
+    leases.active,
+    capacity.limits,
+  );
   const read = await readPush(body, capacity.limits).catch((error) => {
     release();
     throw error;

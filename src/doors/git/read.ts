@@ -7,11 +7,11 @@ import { SECONDS } from "./limits.ts";
 import { rejection } from "./rejection.ts";
 import { actionOf, checkMayRead, deniedRead, type GitRequest, gatewayForReads } from "./request.ts";
 import { gitResponse } from "./response.ts";
-import { callUpstream, mediaType, type Service, secretsOf } from "./upstream.ts";
+import { callUpstream, type GitService, mediaType, secretsOf } from "./upstream.ts";
 
 async function relay(
   { call, repository, request }: GitRequest,
-  service: Service,
+  service: GitService,
   body?: Uint8Array,
 ): Promise<ReadableStream<Uint8Array>> {
   const headers: Record<string, string> = {};
@@ -20,10 +20,10 @@ async function relay(
   const encoding = request.headers.get("content-encoding");
   if (encoding && body) headers["content-encoding"] = encoding;
 
-  const patience = new AbortController();
-  const timer = setTimeout(() => patience.abort(), 1000 * SECONDS.firstByte);
+  const firstByte = new AbortController();
+  const timer = setTimeout(() => firstByte.abort(), 1000 * SECONDS.firstByte);
   try {
-    const { signal } = patience;
+    const { signal } = firstByte;
     const answer = await callUpstream(call, repository, { service, body, headers, signal });
     return blankSecrets(answer, secretsOf(repository));
   } finally {

@@ -7,9 +7,9 @@ import { ApiError } from "../../wire/api-error.ts";
 import { apiOfSite, type ForgeKind, GITHUB, splitCloneUrl } from "../../wire/forges.ts";
 import { isObject } from "../../wire/json.ts";
 import type { Input, Output } from "../../wire/routes.ts";
-import { callUpstream, type Service, UpstreamRefusal } from "./upstream.ts";
+import { callUpstream, type GitService, UpstreamRefusal } from "./upstream.ts";
 
-const PATIENCE_MS = 10_000;
+const TIMEOUT_MS = 10_000;
 
 async function findForge(
   call: Call,
@@ -21,7 +21,7 @@ async function findForge(
   const kinds: ForgeKind[] = site === GITHUB.site ? ["github"] : ["gitea", "github"];
   for (const kind of kinds) {
     const address = `${apiOfSite(kind, site)}/repos/${repository}`;
-    const init = { headers, signal: AbortSignal.timeout(PATIENCE_MS) };
+    const init = { headers, signal: AbortSignal.timeout(TIMEOUT_MS) };
     const found = await callOut(call, address, "Upstream", init)
       .then((answer) => answer.json())
       .catch(() => null);
@@ -43,8 +43,8 @@ export async function tryRepository(
   let canRead = false;
   try {
     const repository = await openRepository(call, `${owner}/${name}`);
-    const listRefs = async (service: Service): Promise<void> => {
-      const signal = AbortSignal.timeout(PATIENCE_MS);
+    const listRefs = async (service: GitService): Promise<void> => {
+      const signal = AbortSignal.timeout(TIMEOUT_MS);
       await (await callUpstream(call, repository, { service, signal })).cancel();
     };
     await listRefs("git-upload-pack");

@@ -11,10 +11,10 @@ import { ApiError } from "../../wire/api-error.ts";
 import { VERSION } from "../../wire/version.ts";
 
 export type Remote = Pick<OpenRepository, "upstream" | "username" | "credential">;
-export type Service = "git-upload-pack" | "git-receive-pack";
+export type GitService = "git-upload-pack" | "git-receive-pack";
 
 export interface UpstreamRequest {
-  service: Service;
+  service: GitService;
   /** A request without a body asks for the service's list of refs. */
   body?: Uint8Array;
   headers?: Record<string, string>;
@@ -47,7 +47,10 @@ export class UpstreamRefusal extends GitError {
   }
 }
 
-export function mediaType(service: Service, kind: "advertisement" | "request" | "result"): string {
+export function mediaType(
+  service: GitService,
+  kind: "advertisement" | "request" | "result",
+): string {
   return `application/x-${service}-${kind}`;
 }
 

@@ -16,8 +16,8 @@ import { isModelKind } from "../../wire/services.ts";
 import type { Capacity } from "../git/capacity.ts";
 import { decompress } from "./body.ts";
 import type { Plan, ServiceRequest } from "./call.ts";
-import { Exchange } from "./exchange.ts";
 import { planForgeCall } from "./forges/plan.ts";
+import { ForwardedCall } from "./forward.ts";
 import { headersToUpstream } from "./headers.ts";
 import type { ServiceLimits } from "./limits.ts";
 import { planModelCall } from "./models/plan.ts";
@@ -71,23 +71,23 @@ export class ServiceDoor {
   async serve(arrival: Arrival): Promise<Response> {
     const { call, agentId, service, sent } = arrival;
     const holder = `${call.caller.tenant_id} ${agentId}`;
-    const [place, bytes] = [this.#calls.lease(holder), this.#bytes.lease(holder)];
+    const [slot, bytes] = [this.#calls.lease(holder), this.#bytes.lease(holder)];
     try {
-      take(place, 1);
+      take(slot, 1);
       allowedUrl(call, service.upstream, "Upstream");
       const read = await this.#read(arrival, bytes);
       const plan = await this.#plan(arrival, read);
       const [permit, { credential }] = await this.#permit(arrival, plan);
       const request = withCredential(plan.request ?? read, credential);
       const metered = plan.start?.(permit.cost);
-      const exchange = new Exchange(call, permit, metered?.meter, {
+      const forwarded = new ForwardedCall(call, permit, metered?.meter, {
         limits: this.#limits,
         log: this.#log,
-        onEnd: place.release,
+        onEnd: slot.release,
       });
-      return await exchange.run(request, metered?.body ?? request.body, sent.signal);
+      return await forwarded.run(request, metered?.body ?? request.body, sent.signal);
     } catch (error) {
-      place.release();
+      slot.release();
       throw sent.signal.aborted ? new ApiError("INVALID_REQUEST", "The client has left.") : error;
     } finally {
       bytes.release();

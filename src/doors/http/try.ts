@@ -9,7 +9,7 @@ import { headersToUpstream } from "./headers.ts";
 import { readPath } from "./path.ts";
 import { sendOnce } from "./send.ts";
 
-const PATIENCE_MS = 10_000;
+const TIMEOUT_MS = 10_000;
 
 function probeOf(
   { kind, upstream }: OpenService,
@@ -46,7 +46,7 @@ export async function tryService(
     query: "",
     headers,
   };
-  const answer = await sendOnce(call, request, "", AbortSignal.timeout(PATIENCE_MS)).catch(
+  const answer = await sendOnce(call, request, "", AbortSignal.timeout(TIMEOUT_MS)).catch(
     () => null,
   );
   if (!answer) return { result: "unknown", detail: `${service.upstream} could not be reached.` };

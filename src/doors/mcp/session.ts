@@ -38,7 +38,7 @@ function withMeta(members: Members | undefined, meta: Members): Members {
 export function openSession(connect: Connect, calls: GatedCalls, onEnd: () => void): Session {
   const asked = new Map<unknown, { request: RequestMessage; events: Events }>();
   /** The server's requests that the caller may answer. */
-  const owed = new Set<unknown>();
+  const answerable = new Set<unknown>();
   let [count, busyAt] = [0, performance.now()];
   let unasked: Events | undefined;
 
@@ -80,7 +80,7 @@ export function openSession(connect: Connect, calls: GatedCalls, onEnd: () => vo
     } else if (cancelled && cancelled.request.method === "subscriptions/listen") {
       cancel(params?.requestId);
     } else {
-      if (isRequest(message)) owed.add(message.id);
+      if (isRequest(message)) answerable.add(message.id);
       route(message, about);
     }
   }
@@ -108,7 +108,7 @@ export function openSession(connect: Connect, calls: GatedCalls, onEnd: () => vo
       return events;
     },
     tell(message) {
-      if (message.method === undefined && !owed.delete(message.id)) return;
+      if (message.method === undefined && !answerable.delete(message.id)) return;
       if (message.method !== "notifications/cancelled") return relay.fromClient(message);
       for (const [id, { request }] of asked) {
         if (request.id === message.params?.requestId) cancel(id, message.params);

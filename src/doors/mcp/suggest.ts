@@ -9,7 +9,7 @@ import { VERSION } from "../../wire/version.ts";
 import { ERRORS, failure, isRequest, META, type Members, type Message } from "./messages.ts";
 import type { Connect } from "./upstream.ts";
 
-const PATIENCE_SECONDS = 60;
+const TIMEOUT_SECONDS = 60;
 const STATELESS = { _meta: { [META.version]: "2026-07-28", [META.capabilities]: {} } };
 const HANDSHAKE = {
   protocolVersion: "2025-11-25",
@@ -28,8 +28,8 @@ export async function listTools(connect: Connect): Promise<Members[]> {
   const giveUp = (reason: string): void => broken.resolve(failure(id, ERRORS.internal, reason));
   const timer = setTimeout(
     giveUp,
-    1000 * PATIENCE_SECONDS,
-    `no answer in ${PATIENCE_SECONDS} seconds`,
+    1000 * TIMEOUT_SECONDS,
+    `no answer in ${TIMEOUT_SECONDS} seconds`,
   );
   const upstream = connect({
     onEnd: giveUp,

@@ -15,7 +15,7 @@ import { announceBudget } from "../spend/alerts.ts";
 
 const EVERY_SCOPE = ["*"];
 
-function present<Row>(row: Row | undefined): Row {
+function required<Row>(row: Row | undefined): Row {
   if (!row) throw new Error("A part of a delegation's chain is missing from the database");
   return row;
 }
@@ -24,7 +24,7 @@ export function chainOf(transaction: Transaction, delegationId: string): Lineage
   const links: Hop[] = [];
   let id: string | null = delegationId;
   while (id !== null) {
-    const delegation: DelegationRow = present(transaction.one(BY.delegation, id));
+    const delegation: DelegationRow = required(transaction.one(BY.delegation, id));
     const below = links.at(-1);
     // The gateway never writes such a row. Checking also ends any cycle.
     const isJoined =
@@ -32,8 +32,8 @@ export function chainOf(transaction: Transaction, delegationId: string): Lineage
       (delegation.child_agent_id === below.grantor.agent_id &&
         delegation.depth === below.delegation.depth - 1);
     if (!isJoined) throw new Error(`Delegation ${id} does not join the one below it`);
-    const grantor = present(transaction.one(BY.agent, delegation.parent_agent_id));
-    const key = delegation.key_id ? present(transaction.one(BY.key, delegation.key_id)) : null;
+    const grantor = required(transaction.one(BY.agent, delegation.parent_agent_id));
+    const key = delegation.key_id ? required(transaction.one(BY.key, delegation.key_id)) : null;
     links.push({ delegation, grantor, isKeyRevoked: key !== null && key.revoked_at !== null });
     id = delegation.parent_delegation_id;
   }
@@ -41,7 +41,7 @@ export function chainOf(transaction: Transaction, delegationId: string): Lineage
 }
 
 export function scopeOf(transaction: Transaction, delegationId: string): string[] {
-  return present(transaction.one(BY.scopes, delegationId)).scope;
+  return required(transaction.one(BY.scopes, delegationId)).scope;
 }
 
 function heldChain(transaction: Transaction, id: string, scope = scopeOf(transaction, id)): Chain {
@@ -76,7 +76,7 @@ export function* liveChains(transaction: Transaction, agentId: string): Generato
 
 /** The chain of a delegation that a request names. One that has ended fails whatever its scopes. */
 export function namedChain(transaction: Transaction, id: string): Chain {
-  const named = present(transaction.one(BY.delegation, id));
+  const named = required(transaction.one(BY.delegation, id));
   return heldChain(transaction, id, isInForce(named, transaction.now) ? undefined : EVERY_SCOPE);
 }
 

@@ -9,17 +9,20 @@ import type { Call } from "../change.ts";
 import { presentDelegation, readScopes } from "./delegations.ts";
 import { leftOf, readLineages } from "./lineages.ts";
 
-export interface Branch {
+export interface DelegationNode {
   delegation: Delegation;
   /** `cut_off`: in force itself, but something above it is not. */
   standing: Delegation["status"] | "cut_off" | "suspended" | "restricted";
   /** What can still be spent under it and under every budget above it. Null is no limit. */
   left: number | null;
-  branches: Branch[];
+  children: DelegationNode[];
 }
 
 /** These delegations and all of their ancestors, by id. Parents come before their children. */
-async function readBranches({ store, caller }: Call, ids: string[]): Promise<Map<string, Branch>> {
+async function readNodes(
+  { store, caller }: Call,
+  ids: string[],
+): Promise<Map<string, DelegationNode>> {
   const lineages = [...(await readLineages(store, caller.tenant_id, ids)).values()];
   const scopes = await readScopes(
     store,
@@ -27,17 +30,17 @@ async function readBranches({ store, caller }: Call, ids: string[]): Promise<Map
     lineages.map(([hop]) => hop.delegation),
   );
   const now = store.clock();
-  const branches = new Map<string, Branch>();
+  const nodes = new Map<string, DelegationNode>();
   for (const lineage of lineages) {
     const [{ delegation: row, holder }] = lineage;
     const delegation = presentDelegation(row, scopes.get(row.id) ?? [], now);
     const own = findFault(lineage, [], now) ? "cut_off" : holder.status;
     const standing = delegation.status === "active" ? own : delegation.status;
-    const branch: Branch = { delegation, standing, left: leftOf(lineage, now), branches: [] };
-    branches.set(row.id, branch);
-    branches.get(row.parent_delegation_id ?? "")?.branches.push(branch);
+    const node: DelegationNode = { delegation, standing, left: leftOf(lineage, now), children: [] };
+    nodes.set(row.id, node);
+    nodes.get(row.parent_delegation_id ?? "")?.children.push(node);
   }
-  return branches;
+  return nodes;
 }
 
 export interface TreeFilter {
@@ -50,7 +53,7 @@ export interface TreeFilter {
 export async function readTree(
   call: Call,
   { withEnded, agent, before }: TreeFilter,
-): Promise<{ roots: Branch[]; next?: number }> {
+): Promise<{ roots: DelegationNode[]; next?: number }> {
   const { tenant_id, id, seq, standing, ends_at, parent_agent_id, child_agent_id } = delegations;
   const isCurrent = and(eq(standing, "granted"), gt(ends_at, call.store.clock()));
   const terms: (SQL | undefined)[] = [
@@ -66,19 +69,19 @@ export async function readTree(
     .orderBy(desc(seq))
     .limit(LIMITS.pageSize + 1);
   const page = found.slice(0, LIMITS.pageSize);
-  const branches = await readBranches(
+  const nodes = await readNodes(
     call,
     page.map((row) => row.id),
   );
   return {
-    roots: [...branches.values()].filter(({ delegation }) => !delegation.parent_delegation_id),
+    roots: [...nodes.values()].filter(({ delegation }) => !delegation.parent_delegation_id),
     next: found.length > page.length ? page.at(-1)?.seq : undefined,
   };
 }
 
-export async function readBranch(call: Call, id: string): Promise<Branch> {
-  const branch = (await readBranches(call, [id])).get(id);
-  if (branch) return branch;
+export async function readNode(call: Call, id: string): Promise<DelegationNode> {
+  const node = (await readNodes(call, [id])).get(id);
+  if (node) return node;
   throw new ApiError("DELEGATION_NOT_FOUND", "This tenant has no delegation with that id.");
 }
 

@@ -18,7 +18,7 @@ const LEASE = 30_000;
 /** How often to look for new jobs while others are under way. */
 const POLL = 200;
 /** For how long one call of `drainOutbox` goes on starting jobs. */
-const SHIFT = 60_000;
+const LONGEST_DRAIN = 60_000;
 
 type NewJob = Pick<JobRow, "id" | "kind" | "lane" | "payload">;
 
@@ -147,7 +147,10 @@ export async function drainOutbox(
     underWay.add(work);
   };
   try {
-    for (const end = performance.now() + SHIFT; performance.now() < end && !stopping.aborted; ) {
+    for (
+      const end = performance.now() + LONGEST_DRAIN;
+      performance.now() < end && !stopping.aborted;
+    ) {
       const wasIdle = underWay.size === 0;
       const pause = await untilNextJob(store);
       if (pause > 0 && wasIdle) return pause;

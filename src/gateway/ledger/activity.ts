@@ -9,10 +9,10 @@ import type { Call } from "../change.ts";
 import { IS_CHANGE, IS_REFUSAL, letDecisionsRun } from "../queries.ts";
 import { keepThoseAbout } from "./about-agent.ts";
 import {
+  CATEGORIES,
   catchUp,
   HOUR,
   type Hours,
-  OUTCOMES,
   type Progress,
   readTallies,
   type Tally,
@@ -40,9 +40,9 @@ const IS_REVIEW = "kind IN ('approval.requested', 'review', 'review.withdrawn')"
  */
 const VIEWS = {
   decisions: ["kind = 'decision'", WHOLE, [DECISIONS_OF_AGENT]],
-  permitted: [OUTCOMES.permitted, WHOLE, [DECISIONS_OF_AGENT]],
-  denied: [OUTCOMES.denied, refusals("deny"), [DECISIONS_OF_AGENT]],
-  let_through: [OUTCOMES.let_through, refusals("permit"), [DENIALS_OF_AGENT]],
+  permitted: [CATEGORIES.permitted, WHOLE, [DECISIONS_OF_AGENT]],
+  denied: [CATEGORIES.denied, refusals("deny"), [DECISIONS_OF_AGENT]],
+  let_through: [CATEGORIES.let_through, refusals("permit"), [DENIALS_OF_AGENT]],
   reviews: [IS_REVIEW, CHANGES, [CHANGES]],
   changes: [`NOT ${IS_REVIEW}`, CHANGES, [CHANGES]],
   everything: ["true", WHOLE, [DECISIONS_OF_AGENT, CHANGES]],

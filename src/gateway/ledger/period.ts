@@ -11,7 +11,7 @@ import { letDecisionsRun } from "../queries.ts";
 import { catchUp, HOUR } from "./tallies.ts";
 
 /** A stretch of time that includes `from` and excludes `until`. */
-export type Period = readonly [from: number, until: number];
+export type TimeRange = readonly [from: number, until: number];
 
 const ENTRIES_A_SEARCH = 5000;
 const ENTRIES_A_READ = 50;
@@ -27,7 +27,7 @@ async function rangesOf(
   store: Store,
   tenantId: string,
   size: number,
-  [from, until]: Period,
+  [from, until]: TimeRange,
 ): Promise<Range[]> {
   const { counted } = await catchUp(store, tenantId, 10);
   const hours = between(tallies.hour, Math.floor(from / HOUR), Math.floor((until - 1) / HOUR));
@@ -47,7 +47,7 @@ export async function* readPeriod(
   store: Store,
   tenantId: string,
   size: number,
-  period: Period,
+  period: TimeRange,
   firstSeq = 0,
 ): AsyncGenerator<StoredEntry[]> {
   const [from, until] = period;

@@ -11,12 +11,12 @@ import { letDecisionsRun } from "../queries.ts";
 export const HOUR = 3_600_000;
 const ENTRIES_A_STEP = 2000;
 
-export const OUTCOMES = {
+export const CATEGORIES = {
   permitted: "verdict = 'permit' AND effective_verdict = 'permit'",
   denied: "effective_verdict = 'deny'",
   let_through: "verdict = 'deny' AND effective_verdict = 'permit'",
 } as const;
-export type Outcome = keyof typeof OUTCOMES;
+export type Category = keyof typeof CATEGORIES;
 export type Tally = typeof tallies.$inferSelect;
 
 export const ledgerSizeOf = (tenant: string): string =>
@@ -24,7 +24,7 @@ export const ledgerSizeOf = (tenant: string): string =>
 const countedOf = (tenant: string): string =>
   `coalesce((SELECT size FROM tallied WHERE tenant_id = ${tenant}), 0)`;
 
-const sums = Object.values(OUTCOMES).map((outcome) => `count(*) FILTER (WHERE ${outcome})`);
+const sums = Object.values(CATEGORIES).map((condition) => `count(*) FILTER (WHERE ${condition})`);
 
 /**
  * Callers write `+agent_id`, because the plus makes SQLite read the range of `seq` and not the

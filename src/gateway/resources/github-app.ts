@@ -14,7 +14,7 @@ const FORM = new RegExp(`^${GITHUB_APP}([\\w.]+):(\\d+):([\\w+/=-]+)$`);
 const RSA = { name: "RSASSA-PKCS1-v1_5", hash: "SHA-256" };
 /** A token lives for an hour. What is left after this is for a push or a clone that it has begun. */
 const KEPT_MS = 45 * 60_000;
-const PATIENCE_MS = 15_000;
+const TIMEOUT_MS = 15_000;
 
 const tokens = new LRUCache<string, { token: string; since: number }>({ max: 1000 });
 
@@ -52,7 +52,7 @@ async function newToken(gateway: Gateway, api: string, credential: string): Prom
         accept: "application/vnd.github+json",
         "user-agent": USER_AGENT,
       },
-      signal: AbortSignal.timeout(PATIENCE_MS),
+      signal: AbortSignal.timeout(TIMEOUT_MS),
     },
   ).catch((error) => {
     if (error instanceof ApiError) throw error;

@@ -28,9 +28,9 @@ const SEALED: Sealed[] = [
   { table: "signing_keys", column: "sealed_seed", naming: "kid", purpose: signingKeyPurpose },
 ];
 
-type Outcome = Output<"rotateSecret">;
+type Resealed = Output<"rotateSecret">;
 
-async function resealTable(store: Store, kind: Sealed, outcome: Outcome): Promise<void> {
+async function resealTable(store: Store, kind: Sealed, result: Resealed): Promise<void> {
   const { table, column, naming } = kind;
   const select = `SELECT rowid, ${column}, ${naming} FROM ${table}
     WHERE rowid > ? AND ${column} IS NOT NULL ORDER BY rowid LIMIT 50`;
@@ -44,25 +44,25 @@ async function resealTable(store: Store, kind: Sealed, outcome: Outcome): Promis
     for (const [rowid, sealed, ...names] of rows as [number, string, ...string[]][]) {
       const purpose = kind.purpose(...names);
       const text = await store.vault.open(purpose, sealed).catch(() => null);
-      if (text === null) outcome.unreadable.push(purpose);
+      if (text === null) result.unreadable.push(purpose);
       else
         updates.push({ sql: update, args: [await store.vault.seal(purpose, text), rowid, sealed] });
       after = rowid;
     }
     if (updates.length > 0) await store.write(updates);
-    outcome.resealed += updates.length;
+    result.resealed += updates.length;
   }
 }
 
 /** Safe under load, and to run again: every instance opens with both secrets meanwhile. */
-export async function rotateSecret({ store }: Gateway): Promise<Outcome> {
+export async function rotateSecret({ store }: Gateway): Promise<Resealed> {
   if (!store.vault.isRotating) {
     throw new ApiError(
       "NEXT_SECRET_MISSING",
       "First restart every instance with GATEHOUSE_NEXT_SECRET set to the new master secret. Make one with: openssl rand -hex 32",
     );
   }
-  const outcome: Outcome = { resealed: 0, unreadable: [] };
-  for (const kind of SEALED) await resealTable(store, kind, outcome);
-  return outcome;
+  const result: Resealed = { resealed: 0, unreadable: [] };
+  for (const kind of SEALED) await resealTable(store, kind, result);
+  return result;
 }

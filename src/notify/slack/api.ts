@@ -12,7 +12,7 @@ const TIMEOUT = 8000;
 /**
  * The Web API's errors that are temporary, and so worth a retry. Slack sends them with status 200.
  */
-const PASSING =
+const TEMPORARY =
   /^(rate_?limited|internal_error|fatal_error|service_unavailable|request_timeout|team_added_to_org)$/;
 
 const ADVICE: [RegExp, string][] = [
@@ -44,7 +44,8 @@ function refusal({ status, headers }: Response, word: unknown): SlackFailure {
   const name = typeof word === "string" && /^[a-z_]{1,64}$/.test(word) ? word : `HTTP ${status}`;
   const [, advice] = ADVICE.find(([pattern]) => pattern.test(name)) ?? [];
   const message = `Slack answered ${name}.${advice ? ` ${advice}.` : ""}`;
-  if (status !== 429 && status < 500 && !PASSING.test(name)) return new SlackFailure(message, null);
+  if (status !== 429 && status < 500 && !TEMPORARY.test(name))
+    return new SlackFailure(message, null);
   const seconds = Number(/^\d+$/.exec(headers.get("retry-after") ?? "") ?? 0);
   return new SlackFailure(message, 1000 * Math.min(seconds, LIMITS.retryAfterSeconds));
 }

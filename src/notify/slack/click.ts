@@ -20,12 +20,12 @@ const RESPONSE_URL = "slack-response-url";
  * For how long a click may wait to be counted. A review that took effect later would surprise the
  * person who clicked.
  */
-const PATIENCE = 120_000;
+const LONGEST_WAIT_MS = 120_000;
 /**
  * For how long a handled click is remembered. It outlasts Slack's signature, so a replayed request
  * is never counted again.
  */
-const REMEMBERED = 15 * 60_000;
+const REMEMBERED_MS = 15 * 60_000;
 
 interface Click {
   user: string;
@@ -101,7 +101,7 @@ function describe(
  * thrown, so that the job is tried again.
  */
 async function count(gateway: Gateway, job: JobRow, click: Click): Promise<string> {
-  const timeLeft = job.created_at + PATIENCE - gateway.store.clock();
+  const timeLeft = job.created_at + LONGEST_WAIT_MS - gateway.store.clock();
   // An instance may have counted the click and then crashed, so the reply does not say that it was
   // not counted.
   if (timeLeft <= 0)
@@ -137,5 +137,5 @@ export async function answerClick(gateway: Gateway, job: JobRow): Promise<Next> 
   const address = await vault.open(secretPurpose(job.tenant_id, RESPONSE_URL), click.response_url);
   const reply = { ...notice(click.reply), response_type: "ephemeral", replace_original: false };
   await postToUrl(gateway, address, "response_url", reply);
-  return { kind: "done", due_at: clock() + REMEMBERED, payload: null };
+  return { kind: "done", due_at: clock() + REMEMBERED_MS, payload: null };
 }

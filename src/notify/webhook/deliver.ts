@@ -8,7 +8,7 @@ import { readPage } from "../../store/entries.ts";
 import type { JobRow } from "../../store/schema/tables.ts";
 import type { Store } from "../../store/store.ts";
 import { LIMITS } from "../../wire/limits.ts";
-import { type Progress, WEBHOOK } from "./destination.ts";
+import { type Cursor, WEBHOOK } from "./destination.ts";
 import { type Destination, type Failure, sendEntry } from "./send.ts";
 
 /** For how long one run starts new messages. With the last one's timeout, that is within a lease. */
@@ -39,8 +39,8 @@ export async function deliverEntries(
   const stored = await readSecret(store, tenant_id, WEBHOOK);
   if (!stored) return null;
   const destination: Destination = JSON.parse(stored);
-  const first = (job.payload as Progress).next;
-  const payload = { ...(job.payload as Progress) };
+  const first = (job.payload as Cursor).next;
+  const payload = { ...(job.payload as Cursor) };
   const end = performance.now() + TURN_MS;
 
   for (;;) {

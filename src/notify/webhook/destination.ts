@@ -19,7 +19,7 @@ import type { WebhookStatus } from "../../wire/webhook.ts";
 /** The name of the job, of its lane, and of the secret that holds the URL and the signing secret. */
 export const WEBHOOK = "webhook";
 
-export interface Progress {
+export interface Cursor {
   origin: string;
   next: number;
 }
@@ -40,7 +40,7 @@ export async function setWebhook(
   const destination = JSON.stringify([input.url, secret]);
   const sealed = await sealSecret(call.store, call.caller.tenant_id, WEBHOOK, destination);
   // Delivery may move on before the commit. Those entries are then sent twice, and none is skipped.
-  const reached = ((await findJob(call))?.payload as Progress | undefined)?.next;
+  const reached = ((await findJob(call))?.payload as Cursor | undefined)?.next;
 
   return change(call, [[BY.secret, WEBHOOK]], (transaction) => {
     const { seq } = transaction.next;
@@ -67,7 +67,7 @@ export function removeWebhook(call: Call): Promise<WebhookStatus> {
 export async function getWebhook(call: Call): Promise<WebhookStatus> {
   const job = await findJob(call);
   if (!job) return NONE;
-  const { origin, next } = job.payload as Progress;
+  const { origin, next } = job.payload as Cursor;
   const { failure, due_at } = job;
   const waiting = (await readLedgerSize(call.store, job.tenant_id)) - next;
   return { origin, next, waiting, failure, retry_at: failure && isoTime(due_at) };

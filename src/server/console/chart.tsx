@@ -4,7 +4,7 @@
 import { plural } from "../../base/text.ts";
 import { rowTime } from "../../base/time.ts";
 import type { Counts } from "../../gateway/ledger/activity.ts";
-import { HOUR, type Hours, type Outcome } from "../../gateway/ledger/tallies.ts";
+import { type Category, HOUR, type Hours } from "../../gateway/ledger/tallies.ts";
 import { oneOf } from "../../wire/fields.ts";
 import { type Bar, Bars, dayLabel, sum } from "./bars.tsx";
 import { Card, Notice } from "./parts.tsx";
@@ -28,20 +28,20 @@ export function hoursOf(period: Period, now: number, until?: string): Hours {
   return [to - bars * hoursABar, to];
 }
 
-const SERIES: Record<Outcome, string> = {
+const SERIES: Record<Category, string> = {
   permitted: "Permitted",
   denied: "Denied or held",
   let_through: "Let through",
 };
 
-function barsOf({ tallies }: Counts, period: Period, [from]: Hours, outcomes: Outcome[]): Bar[] {
+function barsOf({ tallies }: Counts, period: Period, [from]: Hours, categories: Category[]): Bar[] {
   const { bars: length, hoursABar } = PERIODS[period];
   const groups = Map.groupBy(tallies, ({ hour }) => Math.floor((hour - from) / hoursABar));
   return Array.from({ length }, (_, at) => {
     const start = rowTime((from + at * hoursABar) * HOUR).slice(0, 16);
     const label = period === "day" ? start.slice(11) : dayLabel(start.slice(0, 10));
     const own = groups.get(at) ?? [];
-    return { start, label, values: outcomes.map((one) => sum(own.map((tally) => tally[one]))) };
+    return { start, label, values: categories.map((one) => sum(own.map((tally) => tally[one]))) };
   });
 }
 
@@ -53,17 +53,17 @@ export function Uncounted({ entries }: { entries: number }) {
   );
 }
 
-export function Chart(props: { counts: Counts; period: Period; hours: Hours; only?: Outcome }) {
+export function Chart(props: { counts: Counts; period: Period; hours: Hours; only?: Category }) {
   const { counts, period, hours, only } = props;
-  const outcomes = only ? [only] : (Object.keys(SERIES) as Outcome[]);
+  const categories = only ? [only] : (Object.keys(SERIES) as Category[]);
   return (
     <Card>
       <Uncounted entries={counts.size - counts.counted} />
       <Bars
         subject="Decisions"
         range={[hours[0] * HOUR, hours[1] * HOUR]}
-        series={outcomes.map((fill) => ({ fill, name: SERIES[fill] }))}
-        bars={barsOf(counts, period, hours, outcomes)}
+        series={categories.map((fill) => ({ fill, name: SERIES[fill] }))}
+        bars={barsOf(counts, period, hours, categories)}
         labelEvery={PERIODS[period].labelEvery}
       />
     </Card>

@@ -4,10 +4,10 @@
 import * as v from "valibot";
 import { plural } from "../../base/text.ts";
 import {
-  type Branch,
+  type DelegationNode,
   type Dependents,
-  readBranch,
   readDependents,
+  readNode,
   readTree,
 } from "../../gateway/authority/delegation-tree.ts";
 import { revoke } from "../../gateway/authority/revoke.ts";
@@ -23,7 +23,7 @@ import { Page } from "./layout.tsx";
 import { Badge, Card, Code, Empty, Facts, Notice, Older, Text, type Tone } from "./parts.tsx";
 import { formToken, may, readOwnForm, type SignedIn } from "./signed-in.ts";
 
-const STANDINGS: Record<Branch["standing"], [label: string, Tone]> = {
+const STANDINGS: Record<DelegationNode["standing"], [label: string, Tone]> = {
   active: ["Active", "good"],
   restricted: ["Agent restricted", "warn"],
   suspended: ["Agent suspended", "bad"],
@@ -38,8 +38,8 @@ const Query = v.object({
   before: v.optional(counter()),
 });
 
-function Standing({ branch }: { branch: Branch }) {
-  const [label, tone] = STANDINGS[branch.standing];
+function Standing({ node }: { node: DelegationNode }) {
+  const [label, tone] = STANDINGS[node.standing];
   return <Badge tone={tone}>{label}</Badge>;
 }
 
@@ -68,8 +68,8 @@ function WillEnd({ dependents: { delegations, agents, holders } }: { dependents:
 const canRevoke = (signedIn: SignedIn, { status }: Delegation): boolean =>
   status === "active" && may(signedIn, "revoke");
 
-function Limb({ signedIn, branch }: { signedIn: SignedIn; branch: Branch }) {
-  const { delegation, standing, branches } = branch;
+function TreeRow({ signedIn, node }: { signedIn: SignedIn; node: DelegationNode }) {
+  const { delegation, standing, children } = node;
   const { id, parent_agent_id, child_agent_id, human, scope, expires_at } = delegation;
   return (
     <li>
@@ -82,21 +82,21 @@ function Limb({ signedIn, branch }: { signedIn: SignedIn; branch: Branch }) {
             from <Text>{parent_agent_id}</Text>
             {human && !delegation.parent_delegation_id && [", for ", <Text>{human}</Text>]}
           </span>{" "}
-          {standing !== "active" && <Standing branch={branch} />}
+          {standing !== "active" && <Standing node={node} />}
           <small>
             <Code>{scope.replaceAll(",", ", ")}</Code>
             {expires_at && ` · until ${utc(expires_at)}`}
           </small>
         </span>
-        <Budget of={delegation} left={branch.left} />
+        <Budget of={delegation} left={node.left} />
         <a class="button" href={`${signedIn.home}/delegations/${id}`}>
           {canRevoke(signedIn, delegation) ? "Revoke…" : "Details"}
         </a>
       </div>
-      {branches.length > 0 && (
+      {children.length > 0 && (
         <ul>
-          {branches.map((below) => (
-            <Limb signedIn={signedIn} branch={below} />
+          {children.map((below) => (
+            <TreeRow signedIn={signedIn} node={below} />
           ))}
         </ul>
       )}
@@ -120,8 +120,8 @@ export async function showDelegations(signedIn: SignedIn): Promise<Response> {
       </Filters>
       <Card flush>
         <ul class="tree">
-          {roots.map((branch) => (
-            <Limb signedIn={signedIn} branch={branch} />
+          {roots.map((node) => (
+            <TreeRow signedIn={signedIn} node={node} />
           ))}
         </ul>
         {roots.length === 0 && (
@@ -137,10 +137,10 @@ export async function showDelegations(signedIn: SignedIn): Promise<Response> {
 
 export async function showDelegation(signedIn: SignedIn): Promise<Response> {
   const { context, call, home } = signedIn;
-  const branch = await readBranch(call, context.req.param("id") ?? "");
-  const { delegation } = branch;
+  const node = await readNode(call, context.req.param("id") ?? "");
+  const { delegation } = node;
   const { id, parent_delegation_id: parent, expires_at, resets_at, revoked_at } = delegation;
-  const lead = <Standing branch={branch} />;
+  const lead = <Standing node={node} />;
   return respond(
     context,
     <Page signedIn={signedIn} section="Delegations" title="Delegation" lead={lead}>
@@ -151,7 +151,7 @@ export async function showDelegation(signedIn: SignedIn): Promise<Response> {
             ["From", delegation.parent_agent_id],
             ["Acting for", delegation.human],
             ["Scope", <Code>{delegation.scope.replaceAll(",", ", ")}</Code>],
-            ["Budget", <Budget of={delegation} left={branch.left} />],
+            ["Budget", <Budget of={delegation} left={node.left} />],
             ["Resets", resets_at && utc(resets_at)],
             ["Granted", `${delegation.created_at} UTC`],
             ["Expires", expires_at && utc(expires_at)],

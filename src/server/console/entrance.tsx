@@ -4,8 +4,8 @@
 import { tenantName } from "../../gateway/tenants/overview.ts";
 import {
   cookieNames,
-  type Exchange,
   isRefusal,
+  type PageRequest,
   readCookie,
   redirect,
   respond,
@@ -18,26 +18,26 @@ import { homeOf, identify, isTenantId } from "./signed-in.ts";
 const REMEMBERED_SECONDS = 365 * 86_400;
 const MOST_TENANTS = 10;
 
-export function rememberTenant(exchange: Exchange, tenantId: string): void {
-  if (readCookie(exchange, "home") !== tenantId)
-    writeCookie(exchange, "home", tenantId, REMEMBERED_SECONDS);
+export function rememberTenant(request: PageRequest, tenantId: string): void {
+  if (readCookie(request, "home") !== tenantId)
+    writeCookie(request, "home", tenantId, REMEMBERED_SECONDS);
 }
 
 /** Only someone who is signed in learns a tenant's name. */
-async function nameIfSignedIn(exchange: Exchange, tenantId: string): Promise<string | undefined> {
-  const identity = await identify(exchange, tenantId).catch((error) => {
+async function nameIfSignedIn(request: PageRequest, tenantId: string): Promise<string | undefined> {
+  const visitor = await identify(request, tenantId).catch((error) => {
     if (!isRefusal(error)) throw error;
   });
-  return identity ? tenantName({ ...exchange.gateway, caller: identity.caller }) : undefined;
+  return visitor ? tenantName({ ...request.gateway, caller: visitor.caller }) : undefined;
 }
 
-export async function showEntrance(exchange: Exchange): Promise<Response> {
-  const { context } = exchange;
+export async function showEntrance(request: PageRequest): Promise<Response> {
+  const { context } = request;
   const typed = context.req.query("tenant")?.trim().toLowerCase();
   if (typed && isTenantId(typed)) return redirect(context, homeOf(typed));
-  const remembered = [readCookie(exchange, "home") ?? "", ...cookieNames(exchange)];
+  const remembered = [readCookie(request, "home") ?? "", ...cookieNames(request)];
   const known = [...new Set(remembered.filter(isTenantId))].slice(0, MOST_TENANTS);
-  const names = await Promise.all(known.map((id) => nameIfSignedIn(exchange, id)));
+  const names = await Promise.all(known.map((id) => nameIfSignedIn(request, id)));
   if (!typed && known.length === 1 && names[0]) return redirect(context, homeOf(`${known[0]}`));
   return respond(
     context,

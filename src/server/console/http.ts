@@ -11,7 +11,7 @@ import type { SignInSettings } from "./settings.ts";
 import { STYLE } from "./style.ts";
 
 /** One request to the console, by anyone. */
-export interface Exchange {
+export interface PageRequest {
   context: RequestContext;
   gateway: Gateway;
   signIn: SignInSettings;
@@ -66,13 +66,13 @@ function cookieName(gateway: Gateway, name: string): string {
   return `${isSecure(gateway) ? "__Host-" : ""}gatehouse-${name}`;
 }
 
-export function readCookie({ context, gateway }: Exchange, name: string): string | undefined {
+export function readCookie({ context, gateway }: PageRequest, name: string): string | undefined {
   return getCookie(context, cookieName(gateway, name)) || undefined;
 }
 
 /** Lax, so that a link in a chat message arrives signed in. Without a value, removes the cookie. */
-export function writeCookie(exchange: Exchange, name: string, value = "", seconds = 0): void {
-  const { context, gateway } = exchange;
+export function writeCookie(request: PageRequest, name: string, value = "", seconds = 0): void {
+  const { context, gateway } = request;
   setCookie(context, cookieName(gateway, name), value, {
     path: "/",
     httpOnly: true,
@@ -82,7 +82,7 @@ export function writeCookie(exchange: Exchange, name: string, value = "", second
   });
 }
 
-export function checkOrigin({ context, gateway }: Exchange): void {
+export function checkOrigin({ context, gateway }: PageRequest): void {
   if (context.req.header("origin") === gateway.url) return;
   const message = `This form was not sent from ${gateway.url}, so nothing was done. Open the console there, or ask the operator to set GATEHOUSE_PUBLIC_URL to the address that you use.`;
   throw new ApiError("FORBIDDEN", message);
@@ -90,36 +90,36 @@ export function checkOrigin({ context, gateway }: Exchange): void {
 
 const forms = new WeakMap<Request, Promise<Record<string, string>>>();
 
-async function parseForm(request: Request): Promise<Record<string, string>> {
-  const fields = new URLSearchParams(new TextDecoder().decode(await readBody(request)));
+async function parseForm(raw: Request): Promise<Record<string, string>> {
+  const fields = new URLSearchParams(new TextDecoder().decode(await readBody(raw)));
   // Browsers send each line break as two characters, but count it as one against `maxlength`.
   return Object.fromEntries([...fields].map(([name, it]) => [name, it.replaceAll("\r\n", "\n")]));
 }
 
 /** It can be read again, so that a refusal can show what was typed. */
-export function readForm({ context: { req } }: Exchange): Promise<Record<string, string>> {
+export function readForm({ context: { req } }: PageRequest): Promise<Record<string, string>> {
   const form = forms.get(req.raw) ?? parseForm(req.raw);
   forms.set(req.raw, form);
   return form;
 }
 
 /** The reason in a form that is being refused. Only for a request whose origin has been checked. */
-export async function typedReason(exchange: Exchange): Promise<string | undefined> {
-  if (exchange.context.req.method !== "POST") return undefined;
-  return readForm(exchange).then(
+export async function typedReason(request: PageRequest): Promise<string | undefined> {
+  if (request.context.req.method !== "POST") return undefined;
+  return readForm(request).then(
     ({ reason }) => reason,
     () => undefined,
   );
 }
 
 /** The page that was asked for. For a form, the page that it was on. */
-export function pageOf({ context: { req } }: Exchange): string {
+export function pageOf({ context: { req } }: PageRequest): string {
   const { pathname, search } = new URL(req.url);
   return req.method === "POST" ? pathname.replace(/\/[^/]*$/, "") : pathname + search;
 }
 
 /** The names of the console's cookies that this browser has. */
-export function cookieNames({ context, gateway }: Exchange): string[] {
+export function cookieNames({ context, gateway }: PageRequest): string[] {
   const prefix = cookieName(gateway, "");
   return Object.keys(getCookie(context)).flatMap((name) =>
     name.startsWith(prefix) ? name.slice(prefix.length) : [],

@@ -14,8 +14,8 @@ import { saveProof, showEntry } from "./entry.tsx";
 import { showFreeze, submitFreeze } from "./freeze.tsx";
 import {
   checkOrigin,
-  type Exchange,
   isRefusal,
+  type PageRequest,
   pageOf,
   redirect,
   respond,
@@ -37,7 +37,7 @@ import { showVerify, submitVerify } from "./verify.tsx";
 type At = `${"GET" | "POST"} /${string}`;
 type Handler<From> = (from: From) => Promise<Response> | Response;
 
-const FOR_ANYONE: Record<At, Handler<Exchange>> = {
+const FOR_ANYONE: Record<At, Handler<PageRequest>> = {
   "GET /": ({ context }) => redirect(context, "/console"),
   "GET /console": showEntrance,
   "GET /console/": showEntrance,
@@ -84,35 +84,35 @@ const TITLES: Record<number, string> = {
 const titleOf = ({ status }: ApiError): string => TITLES[status] ?? "That did not work";
 
 /** A refused form leaves its own address in the browser. Opening that leads to the form's page. */
-function backToPage(exchange: Exchange): Response {
-  const { context } = exchange;
+function backToPage(request: PageRequest): Response {
+  const { context } = request;
   return redirect(
     context,
-    signing.ownPath(tenantIdOf(exchange), context.req.path.replace(/\/[^/]*$/, "")),
+    signing.ownPath(tenantIdOf(request), context.req.path.replace(/\/[^/]*$/, "")),
   );
 }
 
 async function forMember(
-  exchange: Exchange,
+  request: PageRequest,
   route: RouteName,
   handle: Handler<SignedIn>,
 ): Promise<Response> {
-  const { context, gateway } = exchange;
-  const tenantId = tenantIdOf(exchange);
-  if (context.req.method === "POST") checkOrigin(exchange);
+  const { context, gateway } = request;
+  const tenantId = tenantIdOf(request);
+  if (context.req.method === "POST") checkOrigin(request);
   let signedIn: SignedIn | undefined;
   try {
-    const identity = await identify(exchange, tenantId);
-    if (!identity) return signing.askToSignIn(exchange, tenantId);
-    const { caller, ...kept } = identity;
+    const visitor = await identify(request, tenantId);
+    if (!visitor) return signing.askToSignIn(request, tenantId);
+    const { caller, ...sessionFields } = visitor;
     context.set("caller", caller);
-    rememberTenant(exchange, tenantId);
+    rememberTenant(request, tenantId);
     const call = { ...gateway, caller };
     const [name, freeze] = await Promise.all([tenantName(call), getFreeze(call)]);
     signedIn = {
-      ...exchange,
+      ...request,
       call,
-      ...kept,
+      ...sessionFields,
       home: homeOf(tenantId),
       tenantName: name,
       freeze,
@@ -122,15 +122,15 @@ async function forMember(
   } catch (error) {
     if (!isRefusal(error)) throw error;
     context.set("code", error.code);
-    if (!signedIn) return signing.askToSignIn(exchange, tenantId, error);
+    if (!signedIn) return signing.askToSignIn(request, tenantId, error);
     const view = (
       <Page signedIn={signedIn} title={titleOf(error)}>
         <Notice tone="bad">{error.message}</Notice>
-        <Kept text={await typedReason(exchange)} />
+        <Kept text={await typedReason(request)} />
         <Pager
           links={{
             "Load the page again":
-              context.req.method === "POST" && signing.ownPath(tenantId, pageOf(exchange)),
+              context.req.method === "POST" && signing.ownPath(tenantId, pageOf(request)),
           }}
         />
       </Page>
@@ -140,13 +140,13 @@ async function forMember(
 }
 
 export function mountConsole(app: App, gateway: Gateway, signIn: SignInSettings): void {
-  const mount = (at: string, handle: Handler<Exchange>): void => {
+  const mount = (at: string, handle: Handler<PageRequest>): void => {
     const [method = "", path = ""] = at.split(" ");
     app.on(method, path, (context) => handle({ context, gateway, signIn }));
   };
   for (const [at, handle] of Object.entries(FOR_ANYONE)) mount(at, handle);
   for (const [at, [route, handle]] of Object.entries(FOR_MEMBERS)) {
-    mount(at, (exchange) => forMember(exchange, route, handle));
+    mount(at, (request) => forMember(request, route, handle));
   }
 }
 

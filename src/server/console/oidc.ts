@@ -5,7 +5,7 @@ import { ApiError } from "../../wire/api-error.ts";
 import type { Provider } from "./settings.ts";
 import { addressIn, type Claims, isEntra, isGoogle } from "./vouching.ts";
 
-const PATIENCE = 10_000;
+const TIMEOUT_MS = 10_000;
 
 /** What the browser carries, sealed, from the start of a sign-in to its end. */
 export interface Attempt {
@@ -31,7 +31,7 @@ function optionsFor({ issuer }: Provider): {
 } {
   return {
     [oauth.allowInsecureRequests]: issuer.startsWith("http:"),
-    signal: AbortSignal.timeout(PATIENCE),
+    signal: AbortSignal.timeout(TIMEOUT_MS),
   };
 }
 

@@ -7,6 +7,7 @@ import * as sessions from "../../gateway/tenants/sessions.ts";
 import { ApiError } from "../../wire/api-error.ts";
 import { LIMITS } from "../../wire/limits.ts";
 import { withQuery } from "./format.ts";
+import type { PageRequest } from "./http.ts";
 import * as http from "./http.ts";
 import { Plain } from "./layout.tsx";
 import { type Attempt, authorizationUrl, newAttempt, verifiedAddress } from "./oidc.ts";
@@ -14,9 +15,7 @@ import { Kept, Notice, Text } from "./parts.tsx";
 import type { Provider } from "./settings.ts";
 import { admit, homeOf, readOwnForm, type SignedIn, tenantIdOf } from "./signed-in.ts";
 
-type Exchange = http.Exchange;
-
-interface Journey extends Attempt {
+interface PendingSignIn extends Attempt {
   tenantId: string;
   next: string;
   until: number;
@@ -33,19 +32,19 @@ export function ownPath(tenantId: string, wanted = ""): string {
 }
 
 interface Prompt {
-  exchange: Exchange;
+  request: PageRequest;
   tenantId: string;
   next: string;
   /** Why whoever is signed in may not enter. */
   why?: string;
 }
 
-function SignIn({ exchange, tenantId, next, why, children }: PropsWithChildren<Prompt>) {
+function SignIn({ request, tenantId, next, why, children }: PropsWithChildren<Prompt>) {
   return (
     <Plain title="Sign in">
       {why ? <Notice tone="bad">{why}</Notice> : <p class="muted">Sign in to continue.</p>}
       {children}
-      {exchange.signIn.provider && (
+      {request.signIn.provider && (
         <a class="button primary wide" href={signInPath(tenantId, next, why !== undefined)}>
           {why ? "Use another account" : "Continue with single sign-on"}
         </a>
@@ -64,93 +63,96 @@ function signInPath(tenantId: string, next: string, asksAgain = false): string {
 
 /** The same for every tenant, real or not. `refusal` is why whoever is signed in may not enter. */
 export async function askToSignIn(
-  exchange: Exchange,
+  request: PageRequest,
   tenantId: string,
   refusal?: ApiError,
 ): Promise<Response> {
-  const { context } = exchange;
-  const next = ownPath(tenantId, http.pageOf(exchange));
+  const { context } = request;
+  const next = ownPath(tenantId, http.pageOf(request));
   // A one-time link is made elsewhere, so the browser has to remember where it was going.
-  http.writeCookie(exchange, "next", next, LIMITS.linkSeconds);
+  http.writeCookie(request, "next", next, LIMITS.linkSeconds);
   const view = (
-    <SignIn exchange={exchange} tenantId={tenantId} next={next} why={refusal?.message}>
+    <SignIn request={request} tenantId={tenantId} next={next} why={refusal?.message}>
       {context.req.method === "POST" && (
         <Notice tone="bad">
           Not recorded: you are no longer signed in. Sign in, and send it again.
         </Notice>
       )}
-      <Kept text={await http.typedReason(exchange)} />
+      <Kept text={await http.typedReason(request)} />
     </SignIn>
   );
   return http.respond(context, view, refusal?.status ?? 401);
 }
 
 /** Throws the failure on, to be logged. Its page gets a button that starts the sign-in anew. */
-function offerRetry(error: unknown, { tenantId, next }: Pick<Journey, "tenantId" | "next">): never {
+function offerRetry(
+  error: unknown,
+  { tenantId, next }: Pick<PendingSignIn, "tenantId" | "next">,
+): never {
   if (error instanceof ApiError) error.details.retry = signInPath(tenantId, next);
   throw error;
 }
 
-function enter(exchange: Exchange, tenantId: string, session: string, next?: string): Response {
-  http.writeCookie(exchange, tenantId, session, LIMITS.sessionSeconds);
-  http.writeCookie(exchange, "next");
-  return http.redirect(exchange.context, ownPath(tenantId, next));
+function enter(request: PageRequest, tenantId: string, session: string, next?: string): Response {
+  http.writeCookie(request, tenantId, session, LIMITS.sessionSeconds);
+  http.writeCookie(request, "next");
+  return http.redirect(request.context, ownPath(tenantId, next));
 }
 
-function providerOf({ signIn }: Exchange): Provider {
+function providerOf({ signIn }: PageRequest): Provider {
   if (signIn.provider) return signIn.provider;
   const message = "This gateway has no identity provider. Run gatehouse console for a link.";
   throw new ApiError("NOT_FOUND", message);
 }
 
-export async function leaveForProvider(exchange: Exchange): Promise<Response> {
-  const { context, gateway } = exchange;
+export async function leaveForProvider(request: PageRequest): Promise<Response> {
+  const { context, gateway } = request;
   const { next, again } = context.req.query();
-  const [tenantId, attempt] = [tenantIdOf(exchange), newAttempt(gateway.url + CALLBACK)];
+  const [tenantId, attempt] = [tenantIdOf(request), newAttempt(gateway.url + CALLBACK)];
   const until = gateway.store.clock() + 1000 * LIMITS.linkSeconds;
-  const journey: Journey = { ...attempt, tenantId, next: ownPath(tenantId, next), until };
-  const url = await authorizationUrl(providerOf(exchange), attempt, again === "1").catch((error) =>
-    offerRetry(error, journey),
+  const pending: PendingSignIn = { ...attempt, tenantId, next: ownPath(tenantId, next), until };
+  const url = await authorizationUrl(providerOf(request), attempt, again === "1").catch((error) =>
+    offerRetry(error, pending),
   );
-  const sealed = await gateway.store.vault.seal(SEALED_FOR, JSON.stringify(journey));
+  const sealed = await gateway.store.vault.seal(SEALED_FOR, JSON.stringify(pending));
   // A cookie for each attempt, so that two tabs can sign in at once.
-  http.writeCookie(exchange, attempt.state.slice(0, 8), sealed, LIMITS.linkSeconds);
+  http.writeCookie(request, attempt.state.slice(0, 8), sealed, LIMITS.linkSeconds);
   return http.redirect(context, url);
 }
 
 /** Its cookie stays until the sign-in has succeeded, so that reloading a failure gives the true cause. */
-async function findJourney(exchange: Exchange, state: string): Promise<Journey> {
-  const { vault, clock } = exchange.gateway.store;
-  const journey: Journey | undefined = await vault
-    .open(SEALED_FOR, http.readCookie(exchange, state.slice(0, 8)) ?? "")
+async function findPendingSignIn(request: PageRequest, state: string): Promise<PendingSignIn> {
+  const { vault, clock } = request.gateway.store;
+  const pending: PendingSignIn | undefined = await vault
+    .open(SEALED_FOR, http.readCookie(request, state.slice(0, 8)) ?? "")
     .then(JSON.parse, () => undefined);
   const minutes = LIMITS.linkSeconds / 60;
-  if (journey?.state !== state) {
-    const message = `This sign-in is already finished, is over ${minutes} minutes old, or did not begin in this browser at ${exchange.gateway.url}.`;
+  if (pending?.state !== state) {
+    const message = `This sign-in is already finished, is over ${minutes} minutes old, or did not begin in this browser at ${request.gateway.url}.`;
     throw new ApiError("FORBIDDEN", message);
   }
-  if (journey.until > clock()) return journey;
+  if (pending.until > clock()) return pending;
   return offerRetry(
     new ApiError("FORBIDDEN", `This sign-in took over ${minutes} minutes.`),
-    journey,
+    pending,
   );
 }
 
-export async function returnFromProvider(exchange: Exchange): Promise<Response> {
-  const { context, gateway } = exchange;
+export async function returnFromProvider(request: PageRequest): Promise<Response> {
+  const { context, gateway } = request;
   const query = new URL(context.req.url).searchParams;
-  const journey = await findJourney(exchange, query.get("state") ?? "");
-  const { tenantId, next, state } = journey;
+  const pending = await findPendingSignIn(request, query.get("state") ?? "");
+  const { tenantId, next, state } = pending;
   try {
-    const address = await verifiedAddress(providerOf(exchange), journey, query);
-    context.set("caller", await admit(exchange, tenantId, address));
+    const address = await verifiedAddress(providerOf(request), pending, query);
+    context.set("caller", await admit(request, tenantId, address));
     const session = await sessions.startSession(gateway, tenantId, address);
-    http.writeCookie(exchange, state.slice(0, 8));
-    return enter(exchange, tenantId, session, next);
+    http.writeCookie(request, state.slice(0, 8));
+    return enter(request, tenantId, session, next);
   } catch (error) {
-    if (!(error instanceof ApiError) || error.status !== 403) return offerRetry(error, journey);
+    if (!(error instanceof ApiError) || error.status !== 403) return offerRetry(error, pending);
     context.set("code", error.code);
-    const view = <SignIn exchange={exchange} tenantId={tenantId} next={next} why={error.message} />;
+    const view = <SignIn request={request} tenantId={tenantId} next={next} why={error.message} />;
     return http.respond(context, view, 403);
   }
 }
@@ -161,14 +163,14 @@ function spentLink(): ApiError {
 }
 
 /** Changes nothing, since chat programs and mail scanners open links before people do. */
-export async function showLink(exchange: Exchange): Promise<Response> {
-  const { context, gateway } = exchange;
-  const [tenantId, token] = [tenantIdOf(exchange), context.req.query("token") ?? ""];
+export async function showLink(request: PageRequest): Promise<Response> {
+  const { context, gateway } = request;
+  const [tenantId, token] = [tenantIdOf(request), context.req.query("token") ?? ""];
   const holder = await sessions.findHolder(gateway, tenantId, "link", token);
   const caller = holder && (await sessions.confirmKey(gateway, holder));
   if (!caller) throw spentLink();
-  const browserSecret = http.readCookie(exchange, "browser") ?? sessions.newToken();
-  http.writeCookie(exchange, "browser", browserSecret, LIMITS.linkSeconds);
+  const browserSecret = http.readCookie(request, "browser") ?? sessions.newToken();
+  http.writeCookie(request, "browser", browserSecret, LIMITS.linkSeconds);
   return http.respond(
     context,
     <Plain title="Sign in">
@@ -186,17 +188,17 @@ export async function showLink(exchange: Exchange): Promise<Response> {
   );
 }
 
-export async function spendLink(exchange: Exchange): Promise<Response> {
-  http.checkOrigin(exchange);
-  const [tenantId, { token = "" }] = [tenantIdOf(exchange), await http.readForm(exchange)];
+export async function spendLink(request: PageRequest): Promise<Response> {
+  http.checkOrigin(request);
+  const [tenantId, { token = "" }] = [tenantIdOf(request), await http.readForm(request)];
   const session = await sessions.spendLink(
-    exchange.gateway,
+    request.gateway,
     tenantId,
     token,
-    http.readCookie(exchange, "browser"),
+    http.readCookie(request, "browser"),
   );
   if (!session) throw spentLink();
-  return enter(exchange, tenantId, session, http.readCookie(exchange, "next"));
+  return enter(request, tenantId, session, http.readCookie(request, "next"));
 }
 
 export async function signOut(signedIn: SignedIn): Promise<Response> {

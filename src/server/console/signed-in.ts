@@ -12,9 +12,9 @@ import type { RouteName } from "../../wire/routes.ts";
 import type { FreezeState } from "../../wire/tenants.ts";
 import { isSameSecret } from "../api/authorize.ts";
 import { ACCESS_HEADER, addressFromAccess } from "./cloudflare-access.ts";
-import { type Exchange, readCookie, readForm } from "./http.ts";
+import { type PageRequest, readCookie, readForm } from "./http.ts";
 
-export interface Identity {
+export interface Visitor {
   caller: Caller;
   /** The session's token. Absent where a proxy keeps the session. */
   session?: string;
@@ -23,7 +23,7 @@ export interface Identity {
 }
 
 /** One request by someone who is signed in. */
-export interface SignedIn extends Exchange, Omit<Identity, "caller"> {
+export interface SignedIn extends PageRequest, Omit<Visitor, "caller"> {
   call: Call;
   /** The path under which the tenant's pages are. */
   home: string;
@@ -40,15 +40,15 @@ export function noSuchPage(): ApiError {
 export const isTenantId = (id: string): boolean =>
   /^[\da-f]{8}(-[\da-f]{4}){3}-[\da-f]{12}$/.test(id);
 
-export function tenantIdOf({ context }: Exchange): string {
+export function tenantIdOf({ context }: PageRequest): string {
   const id = context.req.param("tenant") ?? "";
   if (isTenantId(id)) return id;
   throw noSuchPage();
 }
 
 /** The member behind an address that a provider, or the proxy in front of one, vouches for. */
-export function admit(exchange: Exchange, tenantId: string, address: string): Promise<Caller> {
-  const { domains } = exchange.signIn;
+export function admit(request: PageRequest, tenantId: string, address: string): Promise<Caller> {
+  const { domains } = request.signIn;
   if (address.length > LIMITS.idLength || !isAddress(address)) {
     const message = "Your sign-in did not give one plain ASCII email address. Use another account.";
     throw new ApiError("FORBIDDEN", message);
@@ -57,22 +57,22 @@ export function admit(exchange: Exchange, tenantId: string, address: string): Pr
     const message = `The domain of ${address} may not sign in here. Use another account, or ask the operator to add it to GATEHOUSE_EMAIL_DOMAINS.`;
     throw new ApiError("FORBIDDEN", message);
   }
-  return confirmMember(exchange.gateway, tenantId, "oidc", address.toLowerCase());
+  return confirmMember(request.gateway, tenantId, "oidc", address.toLowerCase());
 }
 
-async function bySession(exchange: Exchange, tenantId: string): Promise<Identity | undefined> {
-  const { gateway, signIn } = exchange;
-  const session = readCookie(exchange, tenantId);
+async function bySession(request: PageRequest, tenantId: string): Promise<Visitor | undefined> {
+  const { gateway, signIn } = request;
+  const session = readCookie(request, tenantId);
   const holder = session && (await findHolder(gateway, tenantId, "session", session));
   if (!holder) return undefined;
   const caller = holder.address
-    ? signIn.provider && (await admit(exchange, tenantId, holder.address))
+    ? signIn.provider && (await admit(request, tenantId, holder.address))
     : await confirmKey(gateway, holder);
   return caller && { caller, session };
 }
 
-async function byProxy(exchange: Exchange, tenantId: string): Promise<Identity | undefined> {
-  const { context, signIn } = exchange;
+async function byProxy(request: PageRequest, tenantId: string): Promise<Visitor | undefined> {
+  const { context, signIn } = request;
   const address = context.req.header("x-forwarded-email");
   if (!signIn.proxySecret || !address) return undefined;
   if (!isSameSecret(context.req.header("x-gatehouse-proxy-secret") ?? "", signIn.proxySecret)) {
@@ -80,22 +80,22 @@ async function byProxy(exchange: Exchange, tenantId: string): Promise<Identity |
       "X-Forwarded-Email came without the right X-Gatehouse-Proxy-Secret. Ask the operator to give oauth2-proxy the value of GATEHOUSE_PROXY_SECRET.";
     throw new ApiError("FORBIDDEN", message);
   }
-  return { caller: await admit(exchange, tenantId, address), signOutPath: "/oauth2/sign_out" };
+  return { caller: await admit(request, tenantId, address), signOutPath: "/oauth2/sign_out" };
 }
 
-async function byAccess(exchange: Exchange, tenantId: string): Promise<Identity | undefined> {
-  const { context, gateway, signIn } = exchange;
+async function byAccess(request: PageRequest, tenantId: string): Promise<Visitor | undefined> {
+  const { context, gateway, signIn } = request;
   const token = context.req.header(ACCESS_HEADER);
   if (!signIn.access || !token) return undefined;
   const address = await addressFromAccess(signIn.access, token, gateway.store.clock());
   return {
-    caller: await admit(exchange, tenantId, address),
+    caller: await admit(request, tenantId, address),
     signOutPath: "/cdn-cgi/access/logout",
   };
 }
 
-export async function identify(exchange: Exchange, id: string): Promise<Identity | undefined> {
-  return (await bySession(exchange, id)) ?? (await byAccess(exchange, id)) ?? byProxy(exchange, id);
+export async function identify(request: PageRequest, id: string): Promise<Visitor | undefined> {
+  return (await bySession(request, id)) ?? (await byAccess(request, id)) ?? byProxy(request, id);
 }
 
 /** A page is open to the roles of the API route that it stands for. */

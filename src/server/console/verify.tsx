@@ -10,7 +10,7 @@ import { type Verified, verifyEvidence } from "../../proof/verify-file.ts";
 import { ApiError } from "../../wire/api-error.ts";
 import { readBody } from "../../wire/body.ts";
 import { Claims, Kind } from "./claims.tsx";
-import { type Exchange, readForm, respond } from "./http.ts";
+import { type PageRequest, readForm, respond } from "./http.ts";
 import { Plain } from "./layout.tsx";
 import { Facts, Notice } from "./parts.tsx";
 
@@ -72,7 +72,7 @@ function Verify({ pasted, outcome }: { pasted?: string; outcome?: Verified | Gat
   );
 }
 
-export function showVerify({ context }: Exchange): Response {
+export function showVerify({ context }: PageRequest): Response {
   return respond(context, <Verify />);
 }
 
@@ -81,10 +81,10 @@ function refuseExport(): never {
   throw new ApiError("INVALID_REQUEST", "This is a whole export. Check it with gatehouse verify");
 }
 
-async function readEvidence(exchange: Exchange): Promise<string> {
-  const { raw } = exchange.context.req;
+async function readEvidence(request: PageRequest): Promise<string> {
+  const { raw } = request.context.req;
   const type = raw.headers.get("content-type") ?? "";
-  if (!type.startsWith("multipart/")) return (await readForm(exchange)).evidence ?? "";
+  if (!type.startsWith("multipart/")) return (await readForm(request)).evidence ?? "";
   const body = new Response((await readBody(raw)) as Uint8Array<ArrayBuffer>, {
     headers: { "content-type": type },
   });
@@ -96,9 +96,9 @@ async function readEvidence(exchange: Exchange): Promise<string> {
   return typeof pasted === "string" ? pasted : "";
 }
 
-export async function submitVerify(exchange: Exchange): Promise<Response> {
-  const evidence = await readEvidence(exchange);
-  const keys = readKeySet(await publishedKeys(exchange.gateway));
+export async function submitVerify(request: PageRequest): Promise<Response> {
+  const evidence = await readEvidence(request);
+  const keys = readKeySet(await publishedKeys(request.gateway));
   const outcome = await verifyEvidence(evidence, { keys, onProgress: refuseExport }).catch(
     (error) => {
       if (error instanceof GatehouseError) return error;
@@ -106,5 +106,5 @@ export async function submitVerify(exchange: Exchange): Promise<Response> {
     },
   );
   const status = outcome instanceof GatehouseError ? 422 : 200;
-  return respond(exchange.context, <Verify pasted={evidence} outcome={outcome} />, status);
+  return respond(request.context, <Verify pasted={evidence} outcome={outcome} />, status);
 }

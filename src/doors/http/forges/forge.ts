@@ -42,7 +42,7 @@ export interface ForgeCall {
 export class Forbidden extends Error {}
 
 const LONGEST_ANSWER = 4 * 1024 * 1024;
-const PATIENCE_MS = 15_000;
+const TIMEOUT_MS = 15_000;
 
 export function asRepository(name: unknown): string | undefined {
   const isName =
@@ -103,7 +103,7 @@ export async function ask(
     call,
     request,
     JSON.stringify(query ?? {}),
-    AbortSignal.timeout(PATIENCE_MS),
+    AbortSignal.timeout(TIMEOUT_MS),
   )
     .then(async (answer) => [answer.status, await readAtMost(answer.body, LONGEST_ANSWER)] as const)
     .catch(() => Promise.reject(failed("did not answer")));

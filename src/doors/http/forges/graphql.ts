@@ -180,23 +180,23 @@ async function readMutation(
   };
 }
 
-/** A query has a `repository`, or is `untold` for this reason, or else is only about the forge. */
+/** A query has a `repository`, or is `doubt` for this reason, or else is only about the forge. */
 export interface Query {
   repository?: string;
-  untold?: string;
+  doubt?: string;
   request: ServiceRequest;
 }
 
 async function locate(forge: Forge, operation: Operation): Promise<Omit<Query, "request">> {
   const { definition, fragments, variables } = operation;
   const roots = fieldsIn(definition.selectionSet, fragments);
-  if (!roots) return { untold: "a fragment is missing" };
+  if (!roots) return { doubt: "a fragment is missing" };
   const [named, ids] = [new Set<string | undefined>(), new Set<unknown>()];
   for (const root of roots.filter(({ name }) => !ABOUT.includes(name.value))) {
     const name = root.name.value;
     const place = ROOTS.get(name);
     const stray = place ? findStray(root, place, fragments) : name;
-    if (stray) return { untold: `the field ${stray.slice(0, 100)} may lead to another` };
+    if (stray) return { doubt: `the field ${stray.slice(0, 100)} may lead to another` };
     const [id, ...parts] = ["id", "owner", "name"].map((one) => argumentOf(root, one, variables));
     if (name === "node") ids.add(id);
     if (name !== "repository") continue;
@@ -205,9 +205,9 @@ async function locate(forge: Forge, operation: Operation): Promise<Omit<Query, "
     );
   }
   if (ids.size === 1) named.add((await findNode(forge, [...ids][0])).repository);
-  if (ids.size > 1 || named.size > 1) return { untold: "it names more than one" };
+  if (ids.size > 1 || named.size > 1) return { doubt: "it names more than one" };
   return named.has(undefined)
-    ? { untold: "it names none in this agent's scope" }
+    ? { doubt: "it names none in this agent's scope" }
     : { repository: [...named][0] };
 }
 

@@ -91,11 +91,11 @@ async function planGraphQl(forge: Forge, sent: ServiceRequest): Promise<Plan> {
   const { readGraphQlCall } = await import("./graphql.ts");
   const call = await readGraphQlCall(forge, { ...sent, service: forGraphQl(forge.service) });
   if ("action" in call) return planKnown(forge, call);
-  const { repository, untold, request } = call;
+  const { repository, doubt, request } = call;
   const explain = async (): Promise<string[]> => [
-    `This query is not a read of one repository: ${untold}.`,
+    `This query is not a read of one repository: ${doubt}.`,
   ];
-  if (untold) return { ...planOrdinary(request), explain };
+  if (doubt) return { ...planOrdinary(request), explain };
   if (!repository) return planAbout(forge, request);
   return planOf(forge, { action: "forge.read", repository, fields: { path: "/graphql" }, request });
 }

@@ -18,7 +18,7 @@ import { decodedBody, sendOnce, wasNeverSent, withLength } from "./send.ts";
 /** `unknown` is a request that may or may not have arrived, and `cut` an answer that was not whole. */
 type Fate = "answered" | "cut" | "unknown" | "not_sent";
 
-export interface Surroundings {
+export interface ForwardOptions {
   limits: ServiceLimits;
   log(cause: unknown): void;
   onEnd(): void;
@@ -29,10 +29,10 @@ const FLUSH_MS = 50;
 const LEFT = "CLIENT_LEFT";
 const BROKEN_OFF = "Upstream broke off its answer.";
 
-export class Exchange {
+export class ForwardedCall {
   readonly #call: Call;
   readonly #permit: Permit;
-  readonly #surroundings: Surroundings;
+  readonly #options: ForwardOptions;
   readonly #meter: UsageMeter | undefined;
   /** Aborts upstream's call. Its reason is `LEFT`, or the `ApiError` that says why. */
   readonly #stop = new AbortController();
@@ -42,11 +42,11 @@ export class Exchange {
   #timer: ReturnType<typeof setTimeout> | undefined;
   #reported: Promise<void> | undefined;
 
-  constructor(call: Call, permit: Permit, meter: UsageMeter | undefined, around: Surroundings) {
+  constructor(call: Call, permit: Permit, meter: UsageMeter | undefined, options: ForwardOptions) {
     this.#call = call;
     this.#permit = permit;
     this.#meter = meter;
-    this.#surroundings = around;
+    this.#options = options;
   }
 
   /** Gives upstream's answer as soon as its headers have come. The body streams. */
@@ -86,7 +86,7 @@ export class Exchange {
   }
 
   #watch(left: AbortSignal): void {
-    const { silenceSeconds, callSeconds } = this.#surroundings.limits;
+    const { silenceSeconds, callSeconds } = this.#options.limits;
     const stop = this.#stop;
     if (left.aborted) stop.abort(LEFT);
     left.addEventListener("abort", () => stop.abort(LEFT), { signal: stop.signal });
@@ -180,7 +180,7 @@ export class Exchange {
   #end(fate: Fate): Promise<void> {
     this.#reported ??= Promise.resolve()
       .then(() => this.#report(fate))
-      .catch(this.#surroundings.log);
+      .catch(this.#options.log);
     return this.#reported;
   }
 
@@ -188,7 +188,7 @@ export class Exchange {
     const cause: ApiError | typeof LEFT | undefined = this.#stop.signal.reason;
     clearTimeout(this.#timer);
     this.#stop.abort(LEFT);
-    this.#surroundings.onEnd();
+    this.#options.onEnd();
 
     const isFree = ending === "not_sent" || this.#isRefused();
     const metered = isFree ? undefined : this.#meter?.settle();
