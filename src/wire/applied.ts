@@ -10,7 +10,7 @@ export const Applied = v.object({ items: v.array(v.string()) });
 export const AppliedChange = v.object({
   add: v.optional(Items, []),
   remove: v.optional(Items, []),
-  /** Of the file, for the ledger. */
+  /** The file's digest, which the ledger records. */
   file_digest: Digest,
 });
 

@@ -74,7 +74,7 @@ export function countApprovals({ reviews }: Pick<Approval, "reviews">): number {
   return reviews.filter(({ verdict }) => verdict === "approve").length;
 }
 
-/** Both are null once a request is neither pending nor approved. */
+/** Both fields are null once a request is neither pending nor approved. */
 const Outlook = v.object({
   /** Why no permit would follow an approval now. */
   obstacle: MaybeText,

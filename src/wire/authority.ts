@@ -105,7 +105,7 @@ export const NewDelegation = v.object({
   parent_delegation_id: v.nullish(Id),
   /** What to do if the receiver holds some of these scopes already, and either has a budget. */
   on_overlap: v.nullish(oneOf(["add", "refuse", "replace"])),
-  /** No two that one agent holds have the same. Only an admin gives one. */
+  /** Unique among the receiver's delegations. Only an admin may set it. */
   name: v.nullish(Id),
   /** One of the receiver's delegations, which is revoked, and whose spend is carried over. */
   replaces: v.nullish(Id),

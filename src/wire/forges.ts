@@ -37,7 +37,7 @@ export function forgeScope(service: string, repository: string): string {
   return `forge:${service}:${repository.replace("/", ":")}`;
 }
 
-/** A credential that starts so goes on with an app's id, its installation's id and its key. */
+/** The prefix of a credential that holds an app's id, its installation's id and its key. */
 export const GITHUB_APP = "github-app:";
 /** An app's id and its installation's, as people give them. */
 export const GITHUB_APP_IDS = /^[\w.]+:\d+$/;

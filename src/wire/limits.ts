@@ -16,7 +16,7 @@ export const LIMITS = {
   metadataBytes: 16 * 1024,
   amount: 1_000_000_000,
   chainDepth: 63,
-  /** Of delegations in force. Each counts the bytes of its scopes, and these for each link. */
+  /** A delegation's size, for the limits below, is that of its scopes plus this for each link. */
   delegationLinkBytes: 50,
   heldFromAdmins: { count: 1000, bytes: 2 * 1024 * 1024 },
   heldFromAgents: { count: 500, bytes: 64 * 1024 },
@@ -71,7 +71,7 @@ export const LIMITS = {
   pollsPerKey: 256,
   timeSharePerKey: 1 / 4,
   rateLimitedClients: 10_000,
-  /** The least, not the most. */
+  /** This one is a minimum. */
   secretLength: 16,
   mcpMessageBytes: 32 * 1024 * 1024,
   mcpOpenRequests: 1000,

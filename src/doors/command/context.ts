@@ -28,7 +28,7 @@ async function digestOfFile(word: string): Promise<string | undefined> {
     for await (const chunk of createReadStream(word)) hash.update(chunk);
     return `sha256:${hash.digest("hex")}`;
   } catch {
-    // A program such as sudo may read what this process cannot. Every write moves this time.
+    // A program such as sudo may read what this process cannot. Any write changes the ctime.
     return `unreadable, last changed at ${found.ctime.toISOString()}`;
   }
 }

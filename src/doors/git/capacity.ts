@@ -41,8 +41,9 @@ export function overCapacity(): ApiError {
 }
 
 /**
- * A push's body, charged to the lease as it arrives. Without room only the commands pass, so that
- * a refusal can name the refs; the rest is dropped, since git loses an answer that comes early.
+ * A push's body, charged to the lease as it arrives. If the lease has no room, only the commands
+ * are passed on, so that a refusal can name the refs. The rest is still read and dropped, because
+ * git does not see an answer that comes before it has sent everything.
  */
 export function leaseBody(
   source: ReadableStream<Uint8Array>,

@@ -20,7 +20,7 @@ export interface Findings {
 const SHOWN = { refsInSummary: 8, commitsInSummary: 3, refs: 20, messages: 100 };
 /** Bytes of an approval's exhibit that are set aside for the summary and the sections' titles. */
 const RESERVE = 128 * 1024;
-/** Those for the commits that a push gives up. */
+/** Bytes that are set aside for listing the commits that a forced push or a deletion loses. */
 const LOSS_BYTES = 48 * 1024;
 
 const sizeOf = (value: unknown): number => Buffer.byteLength(JSON.stringify(value));
@@ -140,7 +140,8 @@ export async function describePush(
   for (const found of shown) {
     const { ref } = found;
     add(`Commits that ${ref} gains`, commitLines(found), share / 8);
-    // Messages get the room that the list leaves. They change no file, so a cut is no gap in the push.
+    // Messages get the room that the list leaves. They change no file, so cutting them does not
+    // mark the findings as incomplete.
     const messages = clip(messageLines(inspection, found), share / 8 - sizeOf(sections.at(-1)));
     if (messages.text) sections.push({ title: "Their messages", text: messages.text });
     add(`Paths that change on ${ref}`, pathLines(found), share / 8);
@@ -150,7 +151,7 @@ export async function describePush(
     hasHidden ||= "hasHidden" in changes;
     add(`Diff of ${ref}`, text.replace(/\n$/, "").split("\n"), (share * 3) / 4, "diff");
   }
-  // After the diffs, since a long history could use up what those may still fetch.
+  // This comes after the diffs, since a long history could use up the limit on what is fetched.
   const losses = await describeLosses(inspection, losing.slice(0, SHOWN.refsInSummary));
   const notes = [
     !isWhole &&

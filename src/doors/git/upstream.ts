@@ -68,7 +68,7 @@ async function wordsOf(response: Response, secrets: string[]): Promise<string> {
   return printable(text.trim().replace(/\s+/g, " ").slice(0, 300));
 }
 
-/** Gives only an answer in git's protocol. What it throws is safe to show. */
+/** Throws unless upstream answers in git's protocol. What it throws is safe to show. */
 export async function callUpstream(
   gateway: Gateway,
   repository: Remote,

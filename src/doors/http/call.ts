@@ -22,7 +22,7 @@ export interface UsageMeter {
   start(headers: Headers): void;
   /** Gives the bytes that go on to the agent. */
   push(chunk: Uint8Array): Uint8Array;
-  /** Whether the provider has given its last word on usage, so that the rest of the answer is free. */
+  /** Whether the provider has reported the final usage, so that the rest of the answer is free. */
   readonly isFinal: boolean;
   /** Call it once no more will come. `claims` go into the outcome's entry. */
   settle(): { cost: number; claims: object };

@@ -192,7 +192,8 @@ export class ForwardedCall {
 
     const isFree = ending === "not_sent" || this.#isRefused();
     const metered = isFree ? undefined : this.#meter?.settle();
-    // Some clients hang up on the last event, and a stream can end neatly without having had one.
+    // A metered answer counts as whole if its final usage arrived, however the stream ended: some
+    // clients hang up on the last event, and some streams close cleanly without one.
     const isBilled = metered && ending !== "unknown";
     const fate = isBilled ? (this.#meter?.isFinal ? "answered" : "cut") : ending;
     const ended_by =

@@ -36,7 +36,7 @@ export class Sessions {
     return held?.caller.id === caller.id ? held.session : undefined;
   }
 
-  /** Clients seldom end their sessions, so a key at its limit loses the one it used least lately. */
+  /** Clients seldom end their sessions, so a key at its limit loses its least recently used one. */
   open(id: string, caller: Caller): Session | undefined {
     const own = [...this.#held].filter(([, held]) => held.caller.id === caller.id);
     const [oldest] = own.sort(([, a], [, b]) => a.session.busyAt() - b.session.busyAt());

@@ -1,4 +1,4 @@
-/** The server behind the proxy, and the kind that is a child process. */
+/** The interface to the server behind the proxy, and its implementation for a child process. */
 
 import { GatehouseError, messageOf } from "../../base/errors.ts";
 import { readLines } from "../../base/lines.ts";

@@ -102,7 +102,7 @@ export function ask(
   exhibit: Exhibit,
 ): [Decision, ApprovalRow] {
   const { requirement, granted } = pending.approval;
-  // The version too, or going back to an earlier policy would revive what it superseded.
+  // The version is bound too. Otherwise going back to an earlier policy would revive its approvals.
   const binding = digest([action, policy.hash, policy.version]);
   const stored = transaction.one(BY.binding, binding);
   const latest = stored && withoutLapsedReviews(transaction, stored);

@@ -62,7 +62,7 @@ export function presentApproval(
 /** A caller, or the gateway itself on a tenant's behalf. */
 type Reader = Gateway & { caller: Pick<Call["caller"], "tenant_id" | "agent_id"> };
 
-/** Not the policy itself, which can be large. */
+/** Reads only the policy's version, since the policy itself can be large. */
 async function readVersion({ store, caller }: Reader): Promise<number> {
   const own = eq(policies.tenant_id, caller.tenant_id);
   const [row] = await store.query
@@ -78,7 +78,7 @@ function visibleTo({ caller }: Reader): SQL | undefined {
   return and(eq(approvals.tenant_id, caller.tenant_id), own);
 }
 
-/** `statusOf`, in SQL. */
+/** The SQL condition for a status. It must agree with `statusOf`. */
 export function withStatus(status: ApprovalStatus, version: number, now: number): SQL | undefined {
   const { state, created_at, expires_at, policy_version } = approvals;
   if (status === "denied" || status === "consumed") return eq(state, status);

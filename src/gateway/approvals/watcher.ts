@@ -10,7 +10,7 @@ import type { Store } from "../../store/store.ts";
 /** A Worker may make 10,000 requests for one call, and a push can wait for an hour. */
 const POLL_MS = navigator.userAgent === "Cloudflare-Workers" ? 500 : 250;
 
-/** Gives the places, in the list of [tenant, approval, reviews seen], of those that have changed. */
+/** Gives the indexes, in the list of [tenant, approval, reviews seen], of those that have changed. */
 const CHANGED = `SELECT watched.key FROM json_each(?1) AS watched
   CROSS JOIN approvals ON approvals.tenant_id = watched.value->>0 AND approvals.id = watched.value->>1
   CROSS JOIN tenants ON tenants.tenant_id = approvals.tenant_id
@@ -47,7 +47,7 @@ export class ApprovalWatcher {
     this.#isPolling = true;
     for (await sleep(POLL_MS); this.#waiting.size > 0; await sleep(POLL_MS)) {
       const watched = [...this.#waiting.keys()];
-      // After a failed read all are woken, and each meets the failure in a read of its own.
+      // If the read fails, every waiter is woken, so that its own next read reports the failure.
       const changed = await this.#store
         .read([{ sql: CHANGED, args: [`[${watched}]`, this.#store.clock()] }])
         .then(([rows = []]) => rows.map(([place]) => watched[Number(place)] as string))

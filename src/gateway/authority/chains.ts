@@ -64,7 +64,7 @@ export function inForce(transaction: Transaction, agentId: string): DelegationRo
   return transaction.all(BY.delegatee, agentId).filter((row) => isInForce(row, transaction.now));
 }
 
-/** The same without its runs. */
+/** The agent's delegations in force, without its runs. */
 export function heldBy(transaction: Transaction, agentId: string): DelegationRow[] {
   return inForce(transaction, agentId).filter((row) => !isRun(row));
 }

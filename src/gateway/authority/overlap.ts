@@ -8,7 +8,7 @@ import type { Transaction } from "../../store/writer/transaction.ts";
 import { ApiError } from "../../wire/api-error.ts";
 import { scopeOf } from "./chains.ts";
 
-/** Those that share a scope with the terms, where either side has a budget that the other undoes. */
+/** The held delegations that share a scope with the terms, where at least one side has a limit. */
 export function findOverlapping(
   transaction: Transaction,
   held: DelegationRow[],

@@ -1,4 +1,4 @@
-/** Changes a delegation, and keeps what it has spent: its limit in place, or the rest by a successor. */
+/** Changes a delegation and keeps its spend. A limit changes in place; other terms need a successor. */
 import { asOf } from "../../policy/authority/budget.ts";
 import { limitToMicros, toDecimal } from "../../policy/authority/money.ts";
 import type { DelegationRow } from "../../store/schema/tables.ts";
@@ -21,8 +21,9 @@ function unrevoked(transaction: Transaction, id: string): DelegationRow {
 }
 
 /**
- * The one that a grant names as its predecessor. It may have expired or been cut off. A revoked one
- * passes its spend on only under its own name, of which an agent holds one, so it has one successor.
+ * The delegation that a grant `replaces`. It may have expired or been cut off. A revoked one can be
+ * replaced only by a grant of the same name. An agent holds one delegation of each name, so the
+ * spend is carried to one successor only.
  */
 export function findPredecessor(
   transaction: Transaction,

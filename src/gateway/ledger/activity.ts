@@ -104,6 +104,7 @@ async function search(
   // Only decisions are indexed by their agent. Other entries must be read to tell whose they are.
   const sifts = agent !== "" && walked === CHANGES;
   const wanted = sifts ? READ.toSift : limit + 1;
+  // `?4 = ?4` keeps the number of parameters the same for the indexes that do not name an agent.
   const walk = `FROM ledger INDEXED BY ${index} WHERE tenant_id = ?1 AND seq < ?3 AND seq >= ?2 AND ?4 = ?4 AND ${terms}`;
   const floor = `SELECT seq ${walk} ORDER BY seq DESC LIMIT 1 OFFSET ${LIMITS.searchedEntries - 1}`;
   const page = `SELECT seq, iif(sum(length(jws)) OVER (ORDER BY seq DESC) <= ${READ.bytes}, jws, NULL)

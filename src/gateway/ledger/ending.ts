@@ -1,4 +1,4 @@
-/** Finds the entry that revoked a delegation. It has the very time that the delegation's row has. */
+/** Finds the entry that revoked a delegation. Its time equals the row's `revoked_at`. */
 import type { Entry } from "../../proof/entry.ts";
 import { claimsOf } from "../../proof/jws.ts";
 import type { DelegationRow } from "../../store/schema/tables.ts";

@@ -38,12 +38,12 @@ export function recordApplied(
   });
 }
 
-/** Tells an admin who already has a secret whether it is the stored one. Nothing of that comes back. */
+/** Tells an admin who already has a secret whether it is the stored one. The stored one is not revealed. */
 export async function compareSecret(
   { store, caller }: Call,
   { name, digest }: Input<"compareSecret">,
 ): Promise<Output<"compareSecret">> {
   const stored = await readSecret(store, caller.tenant_id, name);
-  // Digests of the digests, so that the time taken tells nothing of the stored one.
+  // Both digests are hashed again, so that the time of the comparison reveals nothing.
   return { is_same: stored !== null && sha256Hex(sha256Hex(stored)) === sha256Hex(digest) };
 }

@@ -16,7 +16,7 @@ export type Belongings = Pick<Offboarded, "keys" | "reviews" | "delegations" | "
   sessionIds: string[];
 };
 
-/** The id of the key that last saw each key's secret. */
+/** For each key, the id of the key that created or last rotated it, and so has seen its secret. */
 async function readMakers({ store, caller }: Call): Promise<Map<string, string>> {
   const rows = await store.query
     .select({ jws: ledger.jws })

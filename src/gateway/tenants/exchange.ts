@@ -29,7 +29,7 @@ function refused(why: string): ApiError {
   return new ApiError("TOKEN_REFUSED", `The token was refused: ${why}`);
 }
 
-/** The same for a tenant that does not exist, so that a stranger learns nothing. */
+/** A tenant that does not exist gives the same error, so that a stranger learns nothing. */
 function unknownIssuer(): ApiError {
   return refused("the tenant has no identity with its issuer. Check the tenant's id.");
 }
@@ -89,7 +89,7 @@ export async function exchangeToken(
   request: Request,
 ): Promise<Output<"exchangeToken">> {
   const claims = await verify(gateway, request);
-  // Without the signature, since anyone can turn a valid ECDSA signature into another.
+  // The digest leaves out the signature, since anyone can turn a valid ECDSA signature into another.
   const token_digest = sha256Hex(request.subject_token.split(".", 2).join("."));
 
   const run = (transaction: Transaction): Output<"exchangeToken"> => {

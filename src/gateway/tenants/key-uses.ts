@@ -6,8 +6,8 @@ type Use = [tenantId: string, keyId: string, first: number, last: number];
 const USES_A_WRITE = 1000;
 
 /**
- * A key that has ended can still be recalled from memory, and showing it then is no use of it. A
- * stored time that is yet to come was dated by a wrong clock.
+ * A key that has ended can still be found in a cache, so uses after its end are not counted. A
+ * stored time in the future came from a wrong clock, and is overwritten.
  */
 const SAVE = `UPDATE api_keys
   SET last_used_at = min(used.last, coalesce(revoked_at, used.last), coalesce(expires_at, used.last))

@@ -6,7 +6,7 @@ import type { Caller } from "../caller.ts";
 import type { Gateway } from "../gateway.ts";
 import { readTenant } from "../queries.ts";
 
-/** The same for a tenant that does not exist, so that a stranger learns nothing. */
+/** A tenant that does not exist gives the same error, so that a stranger learns nothing. */
 export function notAMember(address: string | null): ApiError {
   const message = `${address} is not a member of this tenant. Ask its admin to add the address.`;
   return new ApiError("NOT_A_MEMBER", message);

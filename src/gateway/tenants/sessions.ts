@@ -84,9 +84,9 @@ export async function findHolder(
 }
 
 /**
- * The link's row becomes the session's in one statement, so only one of any who race gets it. The
- * session follows from the link and from a secret of the browser's, so a second click there gets the
- * same one: a browser throws away the answer to the first.
+ * One statement turns the link's row into the session's, so a link is spent only once. The session's
+ * token is derived from the link and a secret of the browser's. A double click therefore gets the
+ * same session twice, which matters because a browser discards the first answer.
  */
 export async function spendLink(
   gateway: Gateway,

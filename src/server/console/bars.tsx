@@ -39,7 +39,7 @@ function describeRange([from, until]: Props["range"]): string {
 
 export const sum = (values: number[]): number => values.reduce((total, value) => total + value, 0);
 
-/** A round number, and so is its half. */
+/** The top of the scale: a round number of at least `most`, whose half is round too. */
 function scaleFor(most: number): number {
   const power = 10 ** Math.floor(Math.log10(Math.max(most, 1)));
   const steps = [12, 16, 20, 30, 40, 50, 60, 80].map((tenths) => (tenths * power) / 10);

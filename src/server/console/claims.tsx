@@ -9,7 +9,7 @@ import { Badge, Code, Facts, Text, type Tone } from "./parts.tsx";
 
 const LONGEST_LINE = 200;
 
-/** What is no news in a list: the envelope, ids and digests. */
+/** The claims that a list leaves out: the envelope, ids and digests. */
 const QUIET =
   /^(kind|seq|id|time|actor|prev|public_key|policy|(?!.*agent|target).*_(id|digest|hash))$/;
 
@@ -40,7 +40,7 @@ export function Kind({ entry }: { entry: Entry }) {
 const textOf = (value: unknown): string =>
   typeof value === "string" ? value : JSON.stringify(value);
 
-/** For lists only, and it says that it did. The entry's own page is whole. */
+/** Cuts a line for a list, and marks the cut. The entry's own page shows everything. */
 function shorten(parts: unknown[], separator = " "): string {
   const line = parts.filter(Boolean).map(textOf).join(separator);
   return line.length > LONGEST_LINE ? `${line.slice(0, LONGEST_LINE).toWellFormed()}…` : line;
@@ -62,7 +62,7 @@ const LINK_FAULTS: Record<string, string> = {
   scope_restricted: "comes from an agent that is restricted from this scope",
 };
 
-/** What "no active delegation" came from. */
+/** What replaces "No active delegation" where the code tells why there is none. */
 const ENDINGS: Record<string, string> = {
   DELEGATION_REVOKED: "The delegation for this was revoked",
   DELEGATION_EXPIRED: "The delegation for this has expired",

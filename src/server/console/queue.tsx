@@ -85,7 +85,7 @@ export async function showQueue(signedIn: SignedIn): Promise<Response> {
   const { requests, total, hasMore } = queue;
   const link = (changes: object): string =>
     withQuery(home, { ...query, after: undefined, ...changes });
-  // Others have decided all that came after, so what is left is on the first page.
+  // A later page is empty once its requests have been decided, so this returns to the first.
   if (after && requests.length === 0) return redirect(context, link({}));
   const tabs = [...Object.entries(STATUSES), ["all", ["All"]] as const];
   const order = status === "pending" ? "Soonest to expire first." : "Newest first.";

@@ -33,7 +33,7 @@ function addressFromEntra({ email, xms_edov, tid, idp, acct }: Claims): string {
   return email;
 }
 
-/** The address and the word that it is verified come from one source. No word means no. */
+/** The address and its verified flag must come from the same claims. A missing flag counts as false. */
 export function addressIn(issuer: string, claims: Claims): string {
   if (isEntra(issuer)) return addressFromEntra(claims);
   const { email, email_verified, hd } = claims;

@@ -21,7 +21,7 @@ export function checked(
   let received = 0;
   let last: Uint8Array | undefined;
 
-  // A runtime logs a failed stream's error, and its own words might quote upstream's link.
+  // The error is replaced, because runtimes log it and the original may quote upstream's link.
   async function next(): Promise<Uint8Array | undefined> {
     const { value } = await reader.read().catch(() => {
       throw new Error(`The LFS object ${oid} was cut off`);

@@ -14,7 +14,7 @@ import { askBatch, follow, lfsFailure, post } from "./upstream.ts";
 const BYTES = "application/octet-stream";
 const seconds = LFS_LIMITS.transferSeconds;
 
-/** As the link from a batch spells it. */
+/** The parts of a link that `serveBatch` gave out, not yet checked. */
 export type ObjectAddress = { oid?: string; size?: string; ref?: string };
 
 const objectAt = ({ oid, size }: ObjectAddress): LfsObject =>
@@ -56,7 +56,8 @@ async function upload(git: GitRequest, lfs: LfsObject, ref: string): Promise<Lfs
       const init = { method: "PUT", headers, body: ofLength(body, lfs.size), seconds };
       await (await follow(git, link, init)).body?.cancel();
     } else {
-      // Upstream has it by now. The bytes are read all the same, since an early answer gets lost.
+      // Upstream already has the object. The bytes are still read, because the client does not
+      // see an answer that comes before it has sent them all.
       await body.pipeTo(new WritableStream());
     }
   } catch (error) {

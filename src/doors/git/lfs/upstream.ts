@@ -38,7 +38,7 @@ export function lfsFailure(fault: string): GitError {
   return new GitError("UPSTREAM_FAILED", message);
 }
 
-/** Gives only a success. The repository's credential goes to no origin but upstream's own. */
+/** Throws unless the answer is a success. The repository's credential goes to no origin but upstream's own. */
 export async function follow(
   { call, repository }: GitRequest,
   { href, header }: Link,
@@ -80,7 +80,7 @@ export async function askBatch(
   objects: LfsObject[],
   ref?: string | null,
 ): Promise<Map<string, Offer>> {
-  // As git-lfs finds the server from a clone URL.
+  // This is how git-lfs derives the address from a clone URL.
   const href = `${git.repository.upstream.replace(/(\.git)?$/, ".git")}/info/lfs/objects/batch`;
   const batch = { operation, transfers: ["basic"], objects, ...(ref && { ref: { name: ref } }) };
   const response = await post(git, { href }, batch);

@@ -25,7 +25,7 @@ export interface Forge {
   capacity: Capacity;
 }
 
-/** A call that names one of the design's actions, whether it came as REST or as GraphQL. */
+/** A call that is one of the known actions, such as `pr.create`, whether it came as REST or as GraphQL. */
 export interface ForgeCall {
   action: string;
   /** `owner/name`, in lower case. */
@@ -57,8 +57,8 @@ export function heldScopes({ call, agentId }: Forge): Promise<string[]> {
 }
 
 /**
- * For a name that the forge gave for an id. One outside the agent's scopes is dropped, since a refusal
- * would quote it, and ids can be counted through.
+ * Checks a repository's name that the forge gave for an id. A name outside the agent's scopes is
+ * dropped: a refusal would quote it, so an agent could learn names by trying one id after another.
  */
 export async function asHeldRepository(forge: Forge, name: unknown): Promise<string | undefined> {
   const repository = asRepository(name);

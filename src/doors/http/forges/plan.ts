@@ -45,7 +45,7 @@ function planOf({ service }: Forge, { action, repository, fields, request }: For
   };
 }
 
-/** Before a call whose own decision does not go by the repository, or comes only after costly work. */
+/** For a call whose own decision does not check the repository's scope, or comes after costly work. */
 async function checkMayRead(
   forge: Forge,
   repository: string,
@@ -62,7 +62,7 @@ async function checkMayRead(
   if (obtained.refusal !== null) throw new Refusal(obtained);
 }
 
-/** Clients ask these things before all else, so any of the agent's scopes on this forge serves. */
+/** For a question about the forge itself. Clients ask those first, so any of the agent's scopes on this forge serves. */
 async function planAbout(forge: Forge, request: ServiceRequest): Promise<Plan> {
   const { service } = forge;
   const whole = `forge:${service.name}`;

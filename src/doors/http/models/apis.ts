@@ -28,7 +28,7 @@ export interface ModelApi {
   askForUsage?(body: Json): boolean;
   /** The part of a streamed event that is shaped like a whole answer. */
   answerIn(event: Json): unknown;
-  /** Whether the usage in this event is the last word. */
+  /** Whether the usage in this event is final. */
   isLast(event: Json): boolean;
 }
 

@@ -28,7 +28,7 @@ export interface Metering {
 /** An event or a whole answer that is longer is passed on unread. */
 const LONGEST_TEXT = 32 * 1024 * 1024;
 const HOLDS_USAGE = /"usage(Metadata)?"\s*:\s*\{/;
-/** For a stream that is cut: what it may have written, and thought without writing. */
+/** Rates for guessing the output of a stream that was cut: by its bytes, and by time spent thinking. */
 const OUTPUT = { bytesOfAToken: 4, tokensOfASecond: 200 };
 
 const ENCODER = new TextEncoder();
@@ -124,7 +124,7 @@ export class ModelMeter implements UsageMeter {
     }
   }
 
-  /** An answer with no last word on usage is never free, and is guessed on the high side. */
+  /** An answer whose final usage never came is not free. Its cost is guessed on the high side. */
   #guess(reported: Usage | undefined): { usage: Usage; cost: number } {
     const { pricing, likelyInput, mostOutput, reserved, isStreamed } = this.#metering;
     const seconds = (performance.now() - this.#started) / 1000;

@@ -21,7 +21,7 @@ const LONGEST_ANSWER = 128_000;
 const LEAST_CAP = 16;
 /** Providers wrap a prompt in tokens of their own, and add instructions to one that has tools. */
 const ADDED_TOKENS = { plain: 32, withTools: 600 };
-/** Others could set a field of the request, or have the usage left out of the answer. */
+/** Any other query parameter could set a field of the request, or have the usage left out of the answer. */
 const KNOWN_QUERY =
   /^(alt|\$alt|beta|api-version|client_version|limit|after_id|before_id|page(Size|Token))$/;
 
@@ -93,7 +93,7 @@ async function planMetered(
 
   const pricing = await pricingOf(request.service, model);
   const tier = body.service_tier;
-  // Only Anthropic waits to be asked before it caches a prompt.
+  // Anthropic caches a prompt only on request. The other providers may cache any.
   const mayCache = request.service.kind === "anthropic" ? caching : "default";
   const rates = pricing.ratesFor(mostTokens + added, mayCache, tier);
   const demand: Demand = {

@@ -12,16 +12,16 @@ import type { Json } from "../json.ts";
 import type { Caching } from "./prices.ts";
 
 const DEEPEST = 256;
-/** No provider counts an image as more. A long document or a sound can be more, as an overrun. */
+/** No provider counts an image as more. A long document or audio can be more, and is settled as an overrun. */
 const TOKENS_OF_MEDIA = 5000;
 /** Prose has about four bytes to a token, and code a little over three. */
 const BYTES_OF_A_TOKEN = 3;
-/** No model reads more. */
+/** No model takes a prompt of more tokens. */
 const LONGEST_PROMPT = 2_000_000;
 
 export interface Prompt {
   body: Json;
-  /** No token is shorter than a byte. */
+  /** An upper bound, since no token is shorter than a byte. */
   mostTokens: number;
   likelyTokens: number;
   /** The dearest caching that the request asks for. */

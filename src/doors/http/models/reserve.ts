@@ -55,19 +55,22 @@ export function reserve(demand: Demand, { left, reserved }: Headroom): Reservati
   const bounded = capFor(mostInput);
   if (bounded >= Math.min(highestCap, AMPLE_CAP)) return reserving(bounded);
 
-  // This cost does not fit if it is used below, so the call is denied with it as the reason.
+  // The cost of the smallest answer. If even that does not fit, it is returned below so that the
+  // call is denied for it.
   const least = costOf(likelyInput, leastCap);
   if (reserved > 0 && least <= left + reserved) return { cost: 0, mustWait: true };
 
-  // The bound on a prompt is about three times its size, and would strand the end of a budget.
-  // So a call that is alone may go by the guess. It then takes all that is left, and stays alone.
+  // The bound on a prompt is about three times its size, and would leave the end of a budget
+  // unusable. So a call with no other under way may go by the guess. It then reserves all that is
+  // left, so that no other can start beside it.
   const guessed = capFor(likelyInput);
   return guessed >= leastCap ? reserving(guessed) : { cost: least };
 }
 
 /**
- * A decision may be made several times, each with another budget, and when a commit's reply is lost
- * it is not the last that holds. So the cap goes by what the permit was charged.
+ * A decision may be attempted several times, each against another budget. If a commit's reply was
+ * lost, an earlier attempt may be the one that was committed. So the reservation is found by what
+ * the permit was charged.
  */
 export function committedOf(attempts: Reservation[], charged: number): Reservation {
   const paidFor = attempts.filter(({ cost }) => costToMicros(cost) <= costToMicros(charged));
