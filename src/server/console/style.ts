@@ -148,14 +148,16 @@ tr > :first-child { text-align: left } tr + tr { border-top: 1px solid var(--lin
   main { padding-top: 1.25rem } h1 { font-size: 1.35rem }
   .tenant { flex-direction: column; align-items: start; gap: 0; font-size: .8125rem }
   .tenant > .muted { border: 0; padding: 0 }
-  .top nav { display: grid; grid-template-columns: repeat(4, 1fr); gap: 0; margin-top: .3rem; font-size: .8125rem }
-  .top nav a { text-align: center; white-space: nowrap }
+  .top nav, .tabs:has(> :nth-child(6)) { display: grid; grid-template-columns: repeat(4, auto); gap: .2rem }
+  .top nav { margin-block: .5rem } .top nav [aria-current] { background: var(--sunk); color: var(--accent) }
+  .top nav a, .tabs a { flex: auto; margin: 0; padding: .55rem .2rem; border: 0; border-radius: 7px;
+    font-size: .8125rem; text-align: center; white-space: nowrap }
   .top { gap: 0 .5rem } .account { font-size: .72rem; gap: .5rem } .account small { font-size: inherit }
   .account button, .account .button { padding: 0 .5rem }
   dl > div { grid-template-columns: 5.5rem 1fr } dl > div:has(.value), .claims dl > div { grid-template-columns: 100% }
   .request, .entry, .grant { grid-template-columns: 1fr auto } .request { grid-template-columns: auto 1fr auto }
   .row:not(.item) > .what { grid-area: 1 / 1 / 2 / -1 } .tree ul { margin-left: .9rem }
-  .rule dl > div { grid-template-columns: 7rem 1fr } .tabs a { padding-inline: .55rem; font-size: .8125rem }
+  .rule dl > div { grid-template-columns: 7rem 1fr }
   .filters { grid-template-columns: 1fr 1fr } .filters button { grid-column: 1 / -1; width: 100% }
   label > * { font-size: 1rem } .actions > button { flex: 1 40%; min-height: 2.9rem }
   .totals { gap: .5rem; justify-content: space-between } .totals small { font-size: .72rem }
