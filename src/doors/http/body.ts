@@ -115,7 +115,10 @@ export function readAsJson(bytes: Uint8Array): Reading {
   return readForRules(bytes, new Headers({ "content-type": "application/json" }));
 }
 
-/** For a body that was read as JSON. Under another label, upstream could find other fields in the same bytes. */
+/**
+ * For a body that was read as JSON. Under another label, upstream could find other fields in the
+ * same bytes.
+ */
 export function labelledAsJson(request: ServiceRequest): ServiceRequest {
   const headers = new Headers(request.headers);
   headers.set("content-type", "application/json");

@@ -22,7 +22,10 @@ const OLD_EXHIBITS = `DELETE FROM exhibits WHERE rowid IN (
     - ${DAY} * coalesce(tenants.settings->>'retention_days', ${DEFAULT_SETTINGS.retention_days})
   LIMIT 500) RETURNING 1`;
 
-/** The answers to doors' own retry keys. The time in an id is by the door's clock, so `created_at` must be old too. */
+/**
+ * The answers to doors' own retry keys. The time in an id is by the door's clock, so `created_at`
+ * must be old too.
+ */
 const OLD_RETRIES = `DELETE FROM replays WHERE rowid IN (
   SELECT replays.rowid FROM tenants CROSS JOIN replays USING (tenant_id)
   WHERE id BETWEEN '~' AND printf('~%012x', ${CONFIRMED}) AND replays.created_at <= ${CONFIRMED}

@@ -10,7 +10,7 @@ import { keptArgumentsPurpose } from "../actions/kept-arguments.ts";
 
 const WANTED = "IN (SELECT value FROM json_each(?2))";
 
-/** Each query gives a key and a value. The first four never change, so they are read once in a replay. */
+/** Each query gives a key and a value. The first four never change, so a replay reads them once. */
 const QUERIES = {
   policy: `SELECT version, document FROM policies WHERE tenant_id = ?1 AND version ${WANTED}`,
   agentType: `SELECT agent_id, agent_type FROM agents WHERE tenant_id = ?1 AND agent_id ${WANTED}`,

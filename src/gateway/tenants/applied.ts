@@ -38,7 +38,7 @@ export function recordApplied(
   });
 }
 
-/** Tells an admin who already has a secret whether it is the stored one. The stored one is not revealed. */
+/** Tells an admin who already has a secret whether it is the stored one, and nothing more. */
 export async function compareSecret(
   { store, caller }: Call,
   { name, digest }: Input<"compareSecret">,

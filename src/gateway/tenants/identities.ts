@@ -23,7 +23,10 @@ export function keysOfIdentity(transaction: Transaction, name: string): KeyRow[]
   return transaction.all(BY.identity, name).filter(isOpen);
 }
 
-/** A key was given on its identity's terms, so it ends when they change in anything but `ttl_seconds`. */
+/**
+ * A key was given on its identity's terms, so it ends when they change in anything but
+ * `ttl_seconds`.
+ */
 export function endKeysOfChangedIdentities(transaction: Transaction, wanted: Identity[]): void {
   const termsOf = ({ ttl_seconds, ...terms }: Identity): string => canonicalize(terms);
   const kept = new Set(wanted.map(termsOf));

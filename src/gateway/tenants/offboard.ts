@@ -73,7 +73,8 @@ export async function offboard(call: Call, input: Input<"offboard">): Promise<Of
   const { sessionIds, ...listed } = found;
   if (!dry_run) {
     await endAuthority(call, found, `Offboarded ${address}`);
-    // The bar already voids their sessions and reviews. Both are removed so that lifting it revives neither.
+    // The bar already voids their sessions and reviews. Both are removed so that lifting it revives
+    // neither.
     const sql = "DELETE FROM sessions WHERE id IN (SELECT value FROM json_each(?))";
     await call.store.write([{ sql, args: [JSON.stringify(sessionIds)] }]);
     await withdrawLapsedReviews(call);

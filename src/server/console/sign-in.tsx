@@ -61,7 +61,10 @@ function signInPath(tenantId: string, next: string, asksAgain = false): string {
   return withQuery(`${homeOf(tenantId)}/sign-in`, { next, again: asksAgain ? 1 : undefined });
 }
 
-/** The page is the same whether or not the tenant exists. `refusal` is why whoever is signed in may not enter. */
+/**
+ * The page is the same whether or not the tenant exists. `refusal` is why whoever is signed in may
+ * not enter.
+ */
 export async function askToSignIn(
   request: PageRequest,
   tenantId: string,

@@ -38,7 +38,7 @@ export function lfsFailure(fault: string): GitError {
   return new GitError("UPSTREAM_FAILED", message);
 }
 
-/** Throws unless the answer is a success. The repository's credential goes to no origin but upstream's own. */
+/** Throws unless the answer is a success. The credential goes only to upstream's own origin. */
 export async function follow(
   { call, repository }: GitRequest,
   { href, header }: Link,

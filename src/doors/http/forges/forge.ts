@@ -25,7 +25,7 @@ export interface Forge {
   capacity: Capacity;
 }
 
-/** A call that is one of the known actions, such as `pr.create`, whether it came as REST or as GraphQL. */
+/** A known action, such as `pr.create`, whether it came as REST or as GraphQL. */
 export interface ForgeCall {
   action: string;
   /** `owner/name`, in lower case. */

@@ -180,7 +180,10 @@ async function readMutation(
   };
 }
 
-/** A query reads one `repository`, or `doubt` says why that is not certain. With neither, it is only about the forge. */
+/**
+ * A query reads one `repository`, or `doubt` says why that is not certain. With neither, it is only
+ * about the forge.
+ */
 export interface Query {
   repository?: string;
   doubt?: string;

@@ -62,7 +62,10 @@ async function checkMayRead(
   if (obtained.refusal !== null) throw new Refusal(obtained);
 }
 
-/** For a question about the forge itself. Clients ask those first, so any of the agent's scopes on this forge serves. */
+/**
+ * For a question about the forge itself. Clients ask those first, so any of the agent's scopes on
+ * this forge serves.
+ */
 async function planAbout(forge: Forge, request: ServiceRequest): Promise<Plan> {
   const { service } = forge;
   const whole = `forge:${service.name}`;

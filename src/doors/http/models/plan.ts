@@ -21,7 +21,7 @@ const LONGEST_ANSWER = 128_000;
 const LEAST_CAP = 16;
 /** Providers wrap a prompt in tokens of their own, and add instructions to one that has tools. */
 const ADDED_TOKENS = { plain: 32, withTools: 600 };
-/** Any other query parameter could set a field of the request, or have the usage left out of the answer. */
+/** Any other parameter could set a field of the request, or keep the usage out of the answer. */
 const KNOWN_QUERY =
   /^(alt|\$alt|beta|api-version|client_version|limit|after_id|before_id|page(Size|Token))$/;
 

@@ -12,7 +12,10 @@ import type { Json } from "../json.ts";
 import type { Caching } from "./prices.ts";
 
 const DEEPEST = 256;
-/** No provider counts an image as more. A long document or audio can be more, and is settled as an overrun. */
+/**
+ * No provider counts an image as more. A long document or audio can be more, and is settled as an
+ * overrun.
+ */
 const TOKENS_OF_MEDIA = 5000;
 /** Prose has about four bytes to a token, and code a little over three. */
 const BYTES_OF_A_TOKEN = 3;
