@@ -1,8 +1,3 @@
-/**
- * A run is a delegation from an agent to itself, so the agent's rules and posture apply unchanged.
- * It serves only the requests that name it, and its end takes nothing else away.
- */
-import { and, eq, isNull } from "drizzle-orm";
 import { remaining } from "../../policy/authority/budget.ts";
 import { type Chain, findFault } from "../../policy/authority/chain.ts";
 import { limitToMicros, toDecimal } from "../../policy/authority/money.ts";
@@ -11,17 +6,18 @@ import { uncovered } from "../../policy/authority/scope.ts";
 import { repositories } from "../../store/schema/repositories.ts";
 import { services } from "../../store/schema/services.ts";
 import type { DelegationRow } from "../../store/schema/tables.ts";
-import { BY, type Need, TABLES } from "../../store/writer/lookups.ts";
+import { BY, type Need } from "../../store/writer/lookups.ts";
 import type { Transaction } from "../../store/writer/transaction.ts";
 import { ApiError } from "../../wire/api-error.ts";
 import { gitScope } from "../../wire/repositories.ts";
 import type { Input, Output } from "../../wire/routes.ts";
 import { isModelKind, type Service } from "../../wire/services.ts";
 import { type Call, change } from "../change.ts";
+import { servedFor } from "../resources/resource.ts";
 import { frozenError, isFrozen } from "../tenants/freeze.ts";
 import { activeAgent } from "./agents.ts";
 import { inForce, isRun, liveChains, namedChain } from "./chains.ts";
-import { newRow } from "./delegate.ts";
+import { insertDelegation, newRow } from "./delegate.ts";
 import { presentDelegation } from "./delegations.ts";
 import { countAgainstLimits } from "./limits.ts";
 import { revokeDelegation } from "./revoke.ts";
@@ -83,8 +79,8 @@ function choosePayer(held: Chain[], all: Listed[], provider: unknown, now: numbe
 
 function termsUnder(payer: Chain, input: Input<"startRun">, now: number): Terms {
   const [{ delegation: parent }] = payer;
-  const asked = limitToMicros(input.spend_limit ?? 0);
-  const limit = Math.min(roomIn(payer, now), input.spend_limit == null ? Infinity : asked);
+  const asked = input.spend_limit == null ? Infinity : limitToMicros(input.spend_limit);
+  const limit = Math.min(roomIn(payer, now), asked);
   return {
     scope: parent.scope,
     spend_limit: Number.isFinite(limit) ? limit : null,
@@ -94,17 +90,18 @@ function termsUnder(payer: Chain, input: Input<"startRun">, now: number): Terms 
   };
 }
 
-function readResources({ store: { query }, caller: { tenant_id } }: Call) {
+function readResources(call: Call) {
+  const { query } = call.store;
   return Promise.all([
     query
       .select({ name: services.name, kind: services.kind, upstream: services.upstream })
       .from(services)
-      .where(and(eq(services.tenant_id, tenant_id), isNull(services.removed_at)))
+      .where(servedFor(services, call))
       .orderBy(services.name),
     query
       .select({ repository: repositories.repository, upstream: repositories.upstream })
       .from(repositories)
-      .where(and(eq(repositories.tenant_id, tenant_id), isNull(repositories.removed_at))),
+      .where(servedFor(repositories, call)),
   ]);
 }
 
@@ -136,10 +133,7 @@ export async function startRun(call: Call, input: Input<"startRun">): Promise<Ou
       scope_key: SCOPE_KEY,
     };
     countAgainstLimits(transaction, row, inForce(transaction, agentId));
-    transaction.insert(TABLES.delegations, row);
-    transaction.insert(TABLES.scopes, { id: row.id, scope: [...terms.scope] });
-    const delegation = presentDelegation(row, terms.scope, now);
-    const { spend_used, resets_at, status, created_at, revoked_at, ...granted } = delegation;
+    const [delegation, granted] = insertDelegation(transaction, row, terms.scope);
     transaction.append("delegation.granted", { ...granted, scope: terms.scope });
 
     const holds = (scope: string): boolean => held.some((chain) => covers(chain, [scope]));

@@ -1,6 +1,7 @@
 import type { Statement } from "../../store/database.ts";
 import type { Store } from "../../store/store.ts";
 import { DEFAULT_SETTINGS } from "../../wire/tenants.ts";
+import { letDecisionsRun } from "../queries.ts";
 
 const DAY = 86_400_000;
 
@@ -21,7 +22,10 @@ const OLD_EXHIBITS = `DELETE FROM exhibits WHERE rowid IN (
     - ${DAY} * coalesce(tenants.settings->>'retention_days', ${DEFAULT_SETTINGS.retention_days})
   LIMIT 500) RETURNING 1`;
 
-/** The answers to doors' own retry keys. The time in an id is the door's, so the gateway's decides. */
+/**
+ * The answers to doors' own retry keys. The time in an id is by the door's clock, so `created_at`
+ * must be old too.
+ */
 const OLD_RETRIES = `DELETE FROM replays WHERE rowid IN (
   SELECT replays.rowid FROM tenants CROSS JOIN replays USING (tenant_id)
   WHERE id BETWEEN '~' AND printf('~%012x', ${CONFIRMED}) AND replays.created_at <= ${CONFIRMED}
@@ -34,8 +38,7 @@ const OLD_KEPT_ARGUMENTS = `DELETE FROM kept_arguments WHERE rowid IN (
 
 async function eraseAll(store: Store, statement: Statement): Promise<void> {
   for (let erased = 1; erased > 0; ) {
-    // Some drivers never yield to the event loop, and decisions must have their turns.
-    await new Promise((resolve) => setImmediate(resolve));
+    await letDecisionsRun();
     erased = (await store.write([statement]))[0]?.length ?? 0;
   }
 }

@@ -6,12 +6,13 @@ import type { Entry } from "../../proof/entry.ts";
 import { claimsOf } from "../../proof/jws.ts";
 import { LIMITS } from "../../wire/limits.ts";
 import type { Call } from "../change.ts";
+import { IS_CHANGE, IS_REFUSAL, letDecisionsRun } from "../queries.ts";
 import { keepThoseAbout } from "./about-agent.ts";
 import {
+  CATEGORIES,
   catchUp,
   HOUR,
   type Hours,
-  OUTCOMES,
   type Progress,
   readTallies,
   type Tally,
@@ -23,17 +24,13 @@ import {
  */
 type Walk = readonly [index: string, terms: string];
 
-const REFUSED = "(verdict = 'deny' OR effective_verdict = 'deny')";
 const WHOLE: Walk = ["sqlite_autoindex_ledger_1", "true"];
-const CHANGES: Walk = [
-  "ledger_changes",
-  "agent_id IS NULL AND permit_id IS NULL AND kind <> 'dry_run'",
-];
+const CHANGES: Walk = ["ledger_changes", IS_CHANGE];
 const DECISIONS_OF_AGENT: Walk = ["ledger_decisions", "agent_id = ?4"];
 const DENIALS_OF_AGENT: Walk = ["ledger_denials", "agent_id = ?4 AND verdict = 'deny'"];
 const refusals = (effect: string): Walk => [
   "ledger_refusals",
-  `${REFUSED} AND effective_verdict = '${effect}'`,
+  `${IS_REFUSAL} AND effective_verdict = '${effect}'`,
 ];
 const IS_REVIEW = "kind IN ('approval.requested', 'review', 'review.withdrawn')";
 
@@ -43,9 +40,9 @@ const IS_REVIEW = "kind IN ('approval.requested', 'review', 'review.withdrawn')"
  */
 const VIEWS = {
   decisions: ["kind = 'decision'", WHOLE, [DECISIONS_OF_AGENT]],
-  permitted: [OUTCOMES.permitted, WHOLE, [DECISIONS_OF_AGENT]],
-  denied: [OUTCOMES.denied, refusals("deny"), [DECISIONS_OF_AGENT]],
-  let_through: [OUTCOMES.let_through, refusals("permit"), [DENIALS_OF_AGENT]],
+  permitted: [CATEGORIES.permitted, WHOLE, [DECISIONS_OF_AGENT]],
+  denied: [CATEGORIES.denied, refusals("deny"), [DECISIONS_OF_AGENT]],
+  let_through: [CATEGORIES.let_through, refusals("permit"), [DENIALS_OF_AGENT]],
   reviews: [IS_REVIEW, CHANGES, [CHANGES]],
   changes: [`NOT ${IS_REVIEW}`, CHANGES, [CHANGES]],
   everything: ["true", WHOLE, [DECISIONS_OF_AGENT, CHANGES]],
@@ -107,6 +104,7 @@ async function search(
   // Only decisions are indexed by their agent. Other entries must be read to tell whose they are.
   const sifts = agent !== "" && walked === CHANGES;
   const wanted = sifts ? READ.toSift : limit + 1;
+  // `?4 = ?4` keeps the number of parameters the same for the indexes that do not name an agent.
   const walk = `FROM ledger INDEXED BY ${index} WHERE tenant_id = ?1 AND seq < ?3 AND seq >= ?2 AND ?4 = ?4 AND ${terms}`;
   const floor = `SELECT seq ${walk} ORDER BY seq DESC LIMIT 1 OFFSET ${LIMITS.searchedEntries - 1}`;
   const page = `SELECT seq, iif(sum(length(jws)) OVER (ORDER BY seq DESC) <= ${READ.bytes}, jws, NULL)
@@ -136,8 +134,7 @@ async function search(
     if (rows.length < wanted && sent.length === rows.length)
       return { entries, next: lowest as number | undefined };
     before = Number(sent.at(-1)?.[0]);
-    // Some drivers never yield to the event loop, and decisions must have their turns.
-    await new Promise((resolve) => setImmediate(resolve));
+    await letDecisionsRun();
   }
   return { entries, next: before };
 }

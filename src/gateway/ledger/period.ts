@@ -7,10 +7,11 @@ import type { Range } from "../../proof/merkle.ts";
 import { readPages, type StoredEntry } from "../../store/entries.ts";
 import { tallies } from "../../store/schema/tables.ts";
 import type { Store } from "../../store/store.ts";
+import { letDecisionsRun } from "../queries.ts";
 import { catchUp, HOUR } from "./tallies.ts";
 
 /** A stretch of time that includes `from` and excludes `until`. */
-export type Period = readonly [from: number, until: number];
+export type TimeRange = readonly [from: number, until: number];
 
 const ENTRIES_A_SEARCH = 5000;
 const ENTRIES_A_READ = 50;
@@ -26,7 +27,7 @@ async function rangesOf(
   store: Store,
   tenantId: string,
   size: number,
-  [from, until]: Period,
+  [from, until]: TimeRange,
 ): Promise<Range[]> {
   const { counted } = await catchUp(store, tenantId, 10);
   const hours = between(tallies.hour, Math.floor(from / HOUR), Math.floor((until - 1) / HOUR));
@@ -46,14 +47,13 @@ export async function* readPeriod(
   store: Store,
   tenantId: string,
   size: number,
-  period: Period,
+  period: TimeRange,
   firstSeq = 0,
 ): AsyncGenerator<StoredEntry[]> {
   const [from, until] = period;
   for (const [start, end] of await rangesOf(store, tenantId, size, period)) {
     for (let next = Math.max(start, firstSeq); next < end; next += ENTRIES_A_SEARCH) {
-      // Some drivers never yield to the event loop, and decisions must have their turns.
-      await new Promise((resolve) => setImmediate(resolve));
+      await letDecisionsRun();
       // One wrongly dated entry can make a range years long, so the database narrows it first.
       const args = [tenantId, next, Math.min(next + ENTRIES_A_SEARCH, end), from, until];
       const [[[first, after] = []] = []] = await store.read([{ sql: SEARCH, args }]);

@@ -6,16 +6,17 @@ import { and, between, eq } from "drizzle-orm";
 import type { Statement } from "../../store/database.ts";
 import { tallies } from "../../store/schema/tables.ts";
 import type { Store } from "../../store/store.ts";
+import { letDecisionsRun } from "../queries.ts";
 
 export const HOUR = 3_600_000;
 const ENTRIES_A_STEP = 2000;
 
-export const OUTCOMES = {
+export const CATEGORIES = {
   permitted: "verdict = 'permit' AND effective_verdict = 'permit'",
   denied: "effective_verdict = 'deny'",
   let_through: "verdict = 'deny' AND effective_verdict = 'permit'",
 } as const;
-export type Outcome = keyof typeof OUTCOMES;
+export type Category = keyof typeof CATEGORIES;
 export type Tally = typeof tallies.$inferSelect;
 
 export const ledgerSizeOf = (tenant: string): string =>
@@ -23,7 +24,7 @@ export const ledgerSizeOf = (tenant: string): string =>
 const countedOf = (tenant: string): string =>
   `coalesce((SELECT size FROM tallied WHERE tenant_id = ${tenant}), 0)`;
 
-const sums = Object.values(OUTCOMES).map((outcome) => `count(*) FILTER (WHERE ${outcome})`);
+const sums = Object.values(CATEGORIES).map((condition) => `count(*) FILTER (WHERE ${condition})`);
 
 /**
  * Callers write `+agent_id`, because the plus makes SQLite read the range of `seq` and not the
@@ -64,8 +65,7 @@ export async function catchUp(store: Store, tenantId: string, steps: number): Pr
   const [rows = []] = await store.read([own(PROGRESS)]);
   let [counted, size] = rows[0] as [number, number];
   for (let step = 0; step < steps && counted < size; step++) {
-    // Some drivers never yield to the event loop, and decisions must have their turns.
-    await new Promise((resolve) => setImmediate(resolve));
+    await letDecisionsRun();
     counted = (await store.write(STEP.map(own))).at(-1)?.[0]?.[0] as number;
   }
   return { counted, size: Math.max(size, counted) };

@@ -7,15 +7,14 @@ import { sha256Hex } from "../../proof/bytes.ts";
 import { ApiError, invalidField } from "../../wire/api-error.ts";
 import { GITHUB_APP } from "../../wire/forges.ts";
 import { Token } from "../../wire/repositories.ts";
-import { VERSION } from "../../wire/version.ts";
 import type { Gateway } from "../gateway.ts";
-import { callOut } from "./outbound.ts";
+import { callOut, USER_AGENT } from "./outbound.ts";
 
 const FORM = new RegExp(`^${GITHUB_APP}([\\w.]+):(\\d+):([\\w+/=-]+)$`);
 const RSA = { name: "RSASSA-PKCS1-v1_5", hash: "SHA-256" };
 /** A token lives for an hour. What is left after this is for a push or a clone that it has begun. */
 const KEPT_MS = 45 * 60_000;
-const PATIENCE_MS = 15_000;
+const TIMEOUT_MS = 15_000;
 
 const tokens = new LRUCache<string, { token: string; since: number }>({ max: 1000 });
 
@@ -51,9 +50,9 @@ async function newToken(gateway: Gateway, api: string, credential: string): Prom
       headers: {
         authorization: `Bearer ${jwt}`,
         accept: "application/vnd.github+json",
-        "user-agent": `gatehouse/${VERSION}`,
+        "user-agent": USER_AGENT,
       },
-      signal: AbortSignal.timeout(PATIENCE_MS),
+      signal: AbortSignal.timeout(TIMEOUT_MS),
     },
   ).catch((error) => {
     if (error instanceof ApiError) throw error;

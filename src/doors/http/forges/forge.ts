@@ -2,16 +2,17 @@
 import { readAtMost } from "../../../base/streams.ts";
 import { liveChains } from "../../../gateway/authority/chains.ts";
 import { type Call, change } from "../../../gateway/change.ts";
+import { USER_AGENT } from "../../../gateway/resources/outbound.ts";
 import type { OpenService } from "../../../gateway/resources/services.ts";
 import { uncovered } from "../../../policy/authority/scope.ts";
 import { ApiError } from "../../../wire/api-error.ts";
 import { forgeScope } from "../../../wire/forges.ts";
 import { isObject, parseJson } from "../../../wire/json.ts";
-import { VERSION } from "../../../wire/version.ts";
 import type { Capacity } from "../../git/capacity.ts";
+import { labelledAsJson } from "../body.ts";
 import type { ServiceRequest } from "../call.ts";
 import { headersToUpstream } from "../headers.ts";
-import type { Json } from "../models/apis.ts";
+import type { Json } from "../json.ts";
 import { encodePath } from "../path.ts";
 import { sendOnce } from "../send.ts";
 
@@ -24,7 +25,7 @@ export interface Forge {
   capacity: Capacity;
 }
 
-/** A call that names one of the design's actions, whether it came as REST or as GraphQL. */
+/** A known action, such as `pr.create`, whether it came as REST or as GraphQL. */
 export interface ForgeCall {
   action: string;
   /** `owner/name`, in lower case. */
@@ -41,7 +42,7 @@ export interface ForgeCall {
 export class Forbidden extends Error {}
 
 const LONGEST_ANSWER = 4 * 1024 * 1024;
-const PATIENCE_MS = 15_000;
+const TIMEOUT_MS = 15_000;
 
 export function asRepository(name: unknown): string | undefined {
   const isName =
@@ -56,8 +57,8 @@ export function heldScopes({ call, agentId }: Forge): Promise<string[]> {
 }
 
 /**
- * For a name that the forge gave for an id. One outside the agent's scopes is dropped, since a refusal
- * would quote it, and ids can be counted through.
+ * Checks a repository's name that the forge gave for an id. A name outside the agent's scopes is
+ * dropped: a refusal would quote it, so an agent could learn names by trying one id after another.
  */
 export async function asHeldRepository(forge: Forge, name: unknown): Promise<string | undefined> {
   const repository = asRepository(name);
@@ -67,9 +68,11 @@ export async function asHeldRepository(forge: Forge, name: unknown): Promise<str
 }
 
 export function withJson(request: ServiceRequest, body: Json): ServiceRequest {
-  const headers = new Headers(request.headers);
-  headers.set("content-type", "application/json");
-  return { ...request, headers, query: "", body: new TextEncoder().encode(JSON.stringify(body)) };
+  return {
+    ...labelledAsJson(request),
+    query: "",
+    body: new TextEncoder().encode(JSON.stringify(body)),
+  };
 }
 
 /** GitHub Enterprise Server has GraphQL beside its REST API, and not under it. */
@@ -83,7 +86,7 @@ export async function ask(
   path: string,
   query?: Json,
 ): Promise<Json | undefined> {
-  const own = { "content-type": "application/json", "user-agent": `gatehouse/${VERSION}` };
+  const own = { "content-type": "application/json", "user-agent": USER_AGENT };
   const request = {
     service: query ? forGraphQl(service) : service,
     method: query ? "POST" : "GET",
@@ -100,7 +103,7 @@ export async function ask(
     call,
     request,
     JSON.stringify(query ?? {}),
-    AbortSignal.timeout(PATIENCE_MS),
+    AbortSignal.timeout(TIMEOUT_MS),
   )
     .then(async (answer) => [answer.status, await readAtMost(answer.body, LONGEST_ANSWER)] as const)
     .catch(() => Promise.reject(failed("did not answer")));

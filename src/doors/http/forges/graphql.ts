@@ -12,9 +12,9 @@ import {
 import { messageOf } from "../../../base/errors.ts";
 import { ApiError } from "../../../wire/api-error.ts";
 import { isObject } from "../../../wire/json.ts";
-import { readForRules } from "../body.ts";
+import { readAsJson } from "../body.ts";
 import type { ServiceRequest } from "../call.ts";
-import { at, type Json } from "../models/apis.ts";
+import { at, type Json } from "../json.ts";
 import {
   asHeldRepository,
   ask,
@@ -101,10 +101,7 @@ interface Operation {
 function readOperation(request: ServiceRequest): Operation {
   const invalid = (problem: string): ApiError =>
     new ApiError("INVALID_REQUEST", `This is not one GraphQL operation as JSON: ${problem}`);
-  const { value, doubt } = readForRules(
-    request.body,
-    new Headers({ "content-type": "application/json" }),
-  );
+  const { value, doubt } = readAsJson(request.body);
   const [query, variables] = [at(value, "query"), at(value, "variables") ?? {}];
   if (typeof query !== "string" || !isObject(variables)) {
     throw invalid(`${doubt ?? "query must be a text, and variables an object"}.`);
@@ -183,23 +180,26 @@ async function readMutation(
   };
 }
 
-/** A query has a `repository`, or is `untold` for this reason, or else is only about the forge. */
+/**
+ * A query reads one `repository`, or `doubt` says why that is not certain. With neither, it is only
+ * about the forge.
+ */
 export interface Query {
   repository?: string;
-  untold?: string;
+  doubt?: string;
   request: ServiceRequest;
 }
 
 async function locate(forge: Forge, operation: Operation): Promise<Omit<Query, "request">> {
   const { definition, fragments, variables } = operation;
   const roots = fieldsIn(definition.selectionSet, fragments);
-  if (!roots) return { untold: "a fragment is missing" };
+  if (!roots) return { doubt: "a fragment is missing" };
   const [named, ids] = [new Set<string | undefined>(), new Set<unknown>()];
   for (const root of roots.filter(({ name }) => !ABOUT.includes(name.value))) {
     const name = root.name.value;
     const place = ROOTS.get(name);
     const stray = place ? findStray(root, place, fragments) : name;
-    if (stray) return { untold: `the field ${stray.slice(0, 100)} may lead to another` };
+    if (stray) return { doubt: `the field ${stray.slice(0, 100)} may lead to another` };
     const [id, ...parts] = ["id", "owner", "name"].map((one) => argumentOf(root, one, variables));
     if (name === "node") ids.add(id);
     if (name !== "repository") continue;
@@ -208,9 +208,9 @@ async function locate(forge: Forge, operation: Operation): Promise<Omit<Query, "
     );
   }
   if (ids.size === 1) named.add((await findNode(forge, [...ids][0])).repository);
-  if (ids.size > 1 || named.size > 1) return { untold: "it names more than one" };
+  if (ids.size > 1 || named.size > 1) return { doubt: "it names more than one" };
   return named.has(undefined)
-    ? { untold: "it names none in this agent's scope" }
+    ? { doubt: "it names none in this agent's scope" }
     : { repository: [...named][0] };
 }
 

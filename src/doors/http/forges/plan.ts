@@ -45,7 +45,7 @@ function planOf({ service }: Forge, { action, repository, fields, request }: For
   };
 }
 
-/** Before a call whose own decision does not go by the repository, or comes only after costly work. */
+/** For a call whose own decision does not check the repository's scope, or comes after costly work. */
 async function checkMayRead(
   forge: Forge,
   repository: string,
@@ -62,7 +62,10 @@ async function checkMayRead(
   if (obtained.refusal !== null) throw new Refusal(obtained);
 }
 
-/** Clients ask these things before all else, so any of the agent's scopes on this forge serves. */
+/**
+ * For a question about the forge itself. Clients ask those first, so any of the agent's scopes on
+ * this forge serves.
+ */
 async function planAbout(forge: Forge, request: ServiceRequest): Promise<Plan> {
   const { service } = forge;
   const whole = `forge:${service.name}`;
@@ -91,11 +94,11 @@ async function planGraphQl(forge: Forge, sent: ServiceRequest): Promise<Plan> {
   const { readGraphQlCall } = await import("./graphql.ts");
   const call = await readGraphQlCall(forge, { ...sent, service: forGraphQl(forge.service) });
   if ("action" in call) return planKnown(forge, call);
-  const { repository, untold, request } = call;
+  const { repository, doubt, request } = call;
   const explain = async (): Promise<string[]> => [
-    `This query is not a read of one repository: ${untold}.`,
+    `This query is not a read of one repository: ${doubt}.`,
   ];
-  if (untold) return { ...planOrdinary(request), explain };
+  if (doubt) return { ...planOrdinary(request), explain };
   if (!repository) return planAbout(forge, request);
   return planOf(forge, { action: "forge.read", repository, fields: { path: "/graphql" }, request });
 }

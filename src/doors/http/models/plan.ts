@@ -4,10 +4,12 @@ import { ApiError, invalidField } from "../../../wire/api-error.ts";
 import { Id } from "../../../wire/fields.ts";
 import { LIMITS } from "../../../wire/limits.ts";
 import type { ModelKind } from "../../../wire/services.ts";
+import { labelledAsJson } from "../body.ts";
 import type { Plan, ServiceRequest } from "../call.ts";
+import { at, listAt } from "../json.ts";
 import { readFields } from "../path.ts";
 import { digestOf, planPlainCall } from "../plain.ts";
-import { at, FREE_ROUTES, listAt, MODEL_APIS, type ModelApi } from "./apis.ts";
+import { FREE_ROUTES, MODEL_APIS, type ModelApi } from "./apis.ts";
 import { ModelMeter } from "./meter.ts";
 import { pricingOf } from "./prices.ts";
 import { type Prompt, readPrompt } from "./prompt.ts";
@@ -19,7 +21,7 @@ const LONGEST_ANSWER = 128_000;
 const LEAST_CAP = 16;
 /** Providers wrap a prompt in tokens of their own, and add instructions to one that has tools. */
 const ADDED_TOKENS = { plain: 32, withTools: 600 };
-/** Others could set a field of the request, or have the usage left out of the answer. */
+/** Any other parameter could set a field of the request, or keep the usage out of the answer. */
 const KNOWN_QUERY =
   /^(alt|\$alt|beta|api-version|client_version|limit|after_id|before_id|page(Size|Token))$/;
 
@@ -62,9 +64,8 @@ function actionOf(
   tools: string[],
 ): Plan["action"] {
   const { service, path } = request;
-  if (
-    !Object.keys(readFields(request.query) ?? { "%": "" }).every((name) => KNOWN_QUERY.test(name))
-  ) {
+  const query = readFields(request.query);
+  if (!query || !Object.keys(query).every((name) => KNOWN_QUERY.test(name))) {
     const message = "The query could change what this call costs. Put its fields in the body.";
     throw new ApiError("INVALID_REQUEST", message);
   }
@@ -75,13 +76,6 @@ function actionOf(
     action_target: model,
     action_args: { model, max_output_tokens, tools, route, request_digest },
   };
-}
-
-/** The body was read as JSON. Under another label, upstream could find other fields in the same bytes. */
-function labelledAsJson(request: ServiceRequest): ServiceRequest {
-  const headers = new Headers(request.headers);
-  headers.set("content-type", "application/json");
-  return { ...request, headers };
 }
 
 async function planMetered(
@@ -99,7 +93,7 @@ async function planMetered(
 
   const pricing = await pricingOf(request.service, model);
   const tier = body.service_tier;
-  // Only Anthropic waits to be asked before it caches a prompt.
+  // Anthropic caches a prompt only on request. The other providers may cache any.
   const mayCache = request.service.kind === "anthropic" ? caching : "default";
   const rates = pricing.ratesFor(mostTokens + added, mayCache, tier);
   const demand: Demand = {
