@@ -18,7 +18,7 @@ import { RUN_VARIABLE } from "./process/environment.ts";
 import { checkOverride, configOnDisk, type RuleFlags, rulesOf } from "./rules.ts";
 import { Journal, type RunSpec } from "./state/journal.ts";
 import { newRunId, RunRecord } from "./state/runs.ts";
-import { guardDirectory, hasGitMarker, type Workspace } from "./state/workspace.ts";
+import { agentDirectory, guardDirectory, hasGitMarker, type Workspace } from "./state/workspace.ts";
 import { Enforcer } from "./watch/enforcer.ts";
 
 export interface SessionOptions extends RuleFlags {
@@ -113,7 +113,8 @@ export async function recover(workspace: Workspace): Promise<Recovery | null> {
     );
   }
   record.finish({ status: "recovered", changes });
-  rmSync(guardDirectory(spec.id), { recursive: true, force: true });
+  for (const directory of [guardDirectory(spec.id), agentDirectory(spec.id)])
+    rmSync(directory, { recursive: true, force: true });
   journal.clear();
   return {
     run: spec.id,

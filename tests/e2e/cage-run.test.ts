@@ -210,6 +210,15 @@ test.each(["SIGTERM", "SIGHUP", "SIGINT"])(
   },
 );
 
+test("what a command starts to clean up after a signal is left to finish", async () => {
+  const p = await project({}, { git: false });
+  const script = "trap 'sleep 0.2 && touch cleaned' TERM; touch started; sleep 30 & wait";
+  const { child, done } = p.start(p.caged(script, ["--no-watch"]));
+  await until(() => p.read("started") === "");
+  child.kill("SIGTERM");
+  expect([(await done).json.processes.survivors, p.read("cleaned")]).toEqual([0, ""]);
+});
+
 test.if(process.platform === "linux")(
   "an orphan that hides, forks and ignores SIGTERM does not survive",
   async () => {
@@ -242,6 +251,9 @@ async function interrupted(script) {
 
 test("after kill -9 the next run ends the survivors and restores, even with git broken", async () => {
   const p = await interrupted("echo evil > .env; echo '[' > .git/config; echo x > .envrc");
+  // What a coding agent's run leaves there may hold a login.
+  const guard = fs.readdirSync(p.env.TMPDIR).find((name) => name.startsWith("gatehouse-cage-"));
+  fs.mkdirSync(join(p.env.TMPDIR, `${guard}-agent`));
   const { code, json } = await p.cage("true");
   expect([code, p.read(".env"), isAlive(p.read("../pid"))]).toEqual([0, "TOKEN=hunter2\n", false]);
   expect(json.recovery).toMatchObject({

@@ -6,7 +6,7 @@ import { GatehouseError } from "../../base/errors.ts";
 import { isObject } from "../../wire/json.ts";
 import type { Enclosure } from "../enclosure.ts";
 import type { Environment } from "../git/run.ts";
-import { guardDirectory } from "../state/workspace.ts";
+import { agentDirectory } from "../state/workspace.ts";
 import { standInHome } from "./gemini-home.ts";
 import { type AgentCommand, type AgentName, hasOwnSettings } from "./known.ts";
 
@@ -138,7 +138,7 @@ export function prepareLaunch(
   hook: HookWriter | undefined,
   enclosure?: Enclosure,
 ): Launch {
-  const directory = `${guardDirectory(runId)}-agent`;
+  const directory = agentDirectory(runId);
   const readOnly: string[] = [];
   function write(name: string, text: string): string {
     const path = join(directory, name);

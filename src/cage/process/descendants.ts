@@ -124,10 +124,13 @@ export async function terminate(
     if (living.length === 0 || elapsed > GIVE_UP_MS) {
       return { stopped: asked.size - living.length, survivors: living.length };
     }
-    for (const { pid } of living) {
-      if (elapsed >= graceMs) send(pid, "SIGKILL");
-      else if (!asked.has(pid)) send(pid, "SIGTERM");
-      asked.add(pid);
+    // A process that was asked to end may start others to clean up. They are left alone while it lives.
+    const isLate = elapsed >= graceMs;
+    if (isLate || !living.some(({ pid }) => asked.has(pid))) {
+      for (const { pid } of living) {
+        send(pid, isLate ? "SIGKILL" : "SIGTERM");
+        asked.add(pid);
+      }
     }
     await Bun.sleep(pause);
   }

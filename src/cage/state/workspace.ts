@@ -40,6 +40,11 @@ export function guardDirectory(runId: string): string {
   return join(realpathSync(tmpdir()), `gatehouse-cage-${runId}`);
 }
 
+/** Where a run keeps the settings that it gives to a coding agent. The agent may save a login there. */
+export function agentDirectory(runId: string): string {
+  return `${guardDirectory(runId)}-agent`;
+}
+
 export function makePrivateDirectory(path: string): void {
   mkdirSync(path, { recursive: true, mode: 0o700 });
 }
