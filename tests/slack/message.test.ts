@@ -88,6 +88,10 @@ test.each([
     "a pull request's body",
     { action_type: "github.pr.create", action_args: { amount: 250, body: "PROSE" } },
   ],
+  [
+    "one at a forge's door",
+    { action_type: "pr.create", action_args: { amount: 250, body: "PROSE" } },
+  ],
 ])("with %s, the message says what it is not, and Approve asks first", (_, fields) => {
   const message = render(fields);
   expect(wordsOf(message)).toContain("amount: 250");

@@ -82,7 +82,8 @@ async function identify(options: ListenerOptions, request: Request): Promise<Cal
 }
 
 async function confirm(caller: Caller): Promise<void> {
-  if (await isStopped(caller)) throw new HttpError(403, "This key's agent is revoked or suspended");
+  if (await isStopped(caller))
+    throw new HttpError(403, "This key's agent is revoked or suspended, or its tenant is frozen");
 }
 
 function sessionOf(

@@ -75,7 +75,7 @@ export function isKeyRefusal(error: unknown): error is GatewayError {
   return error instanceof GatewayError && (error.status === 401 || error.status === 403);
 }
 
-/** Whether the gateway says that the caller's key or agent is revoked or suspended. */
+/** Whether the gateway says that the caller's key or agent is revoked or suspended, or its tenant frozen. */
 export async function isStopped({ gateway, agent }: Caller): Promise<boolean> {
   const { revoked } = await gateway.checkRevocations({ keys: [await agent()] });
   return revoked.length > 0;

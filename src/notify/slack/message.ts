@@ -64,7 +64,8 @@ function argumentsOf(approval: ApprovalInFull, isShown: boolean): [string[], boo
   if (approval.action_type === "git.push" && summaryOf(approval).length > 0) return [[], true];
   // A pull request's description is left out, since an agent could use it to persuade the reviewer.
   const isProse = (name: string): boolean =>
-    /^git(hub|lab)\./.test(approval.action_type) && /^(body|description)$/.test(name);
+    /^(git(hub|lab)\.|pr\.(create|update)$)/.test(approval.action_type) &&
+    /^(body|description)$/.test(name);
   const shown = all.filter(([name]) => isShown && !isProse(name));
   const line = ([name, value]: [string, unknown]): string =>
     `${/^[\w.-]+$/.test(name) ? name : JSON.stringify(name)}: ${JSON.stringify(value)}`;

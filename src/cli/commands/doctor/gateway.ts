@@ -13,7 +13,8 @@ const NEW_KEY =
 export const agentsKey = (): string | undefined =>
   process.env.GATEHOUSE_AGENT_KEY || process.env.GATEHOUSE_API_KEY || undefined;
 
-const isSet = ({ url }: Connection): boolean => !!(url || process.env.GATEHOUSE_URL || agentsKey());
+const isSet = ({ url }: Connection): boolean =>
+  !!(url || process.env.GATEHOUSE_URL || agentsKey() || workloadTenant());
 
 export async function checkGateway(options: Connection): Promise<Finding> {
   if (!isSet(options)) {
