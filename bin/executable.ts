@@ -3,12 +3,8 @@ import { start } from "../src/cli/start.ts";
 
 await start(process.argv.slice(2), {
   async openDatabaseFile(path) {
-    const [{ openOnThread }, { openInPlace }] = [
-      await import("./thread.ts"),
-      await import("./sqlite-file.ts"),
-    ];
-    return openOnThread(new URL("./sqlite-thread.ts", import.meta.url), path, () =>
-      openInPlace(path),
-    );
+    const { openOnThread } = await import("./thread.ts");
+    const { openSqliteFile } = await import("./sqlite-file.ts");
+    return openOnThread(new URL("./sqlite-thread.ts", import.meta.url), path, openSqliteFile);
   },
 });

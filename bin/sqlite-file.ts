@@ -1,10 +1,8 @@
-/** The executable's connections to a database file. */
+/** The executable's connection to a database file. It holds no native addon, and so no libSQL. */
 import { Database as Connection } from "bun:sqlite";
 import type { Database } from "../src/store/database.ts";
-import { bunSqlite } from "../src/store/drivers/bun-sqlite.ts";
-import { NO_CHECKPOINTS } from "../src/store/drivers/pragmas.ts";
+import { sqliteFile } from "../src/store/drivers/file.ts";
 
-export const openSqliteFile = (path: string): Database => bunSqlite(new Connection(path));
-
-export const openInPlace = (path: string): Database =>
-  bunSqlite(new Connection(path), [NO_CHECKPOINTS]);
+export function openSqliteFile(path: string, morePragmas?: string[]): Database {
+  return sqliteFile(new Connection(path), morePragmas);
+}

@@ -11,3 +11,8 @@ export function sleep(milliseconds: number, signal?: AbortSignal): Promise<void>
     signal?.addEventListener("abort", wake);
   });
 }
+
+/** Lets what has already arrived be served. Some database drivers never yield to the event loop. */
+export function nextTurn(): Promise<void> {
+  return new Promise((resolve) => setImmediate(resolve));
+}

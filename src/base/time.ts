@@ -1,3 +1,6 @@
+export const HOUR = 3_600_000;
+export const DAY = 24 * HOUR;
+
 /** ISO 8601 in UTC, with milliseconds. */
 export function isoTime(time: number): string {
   return new Date(time).toISOString();

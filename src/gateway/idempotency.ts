@@ -29,7 +29,7 @@ function replayId(caller: Caller, key: string): string {
 
 /** The ledger has the receipt already, so a stored answer only names its entry. */
 function withoutReceipt(transaction: Transaction, answer: unknown): unknown {
-  const entry = transaction.appended.find(({ jws }) => jws === Object(answer).receipt);
+  const entry = transaction.appended.find((draft) => draft.answer && draft.answer === answer)?.row;
   return entry ? { ...Object(answer), receipt: { entry_id: entry.id } } : answer;
 }
 

@@ -13,11 +13,6 @@ export function sqlList(values: unknown[]): SQL {
   return sql`(SELECT value FROM json_each(${JSON.stringify(values)}))`;
 }
 
-/** Some drivers never yield to the event loop, so a long series of reads awaits this between steps. */
-export function letDecisionsRun(): Promise<void> {
-  return new Promise((resolve) => setImmediate(resolve));
-}
-
 export async function readTenant(store: Store, tenantId: string): Promise<TenantRow | undefined> {
   return (await store.query.select().from(tenants).where(eq(tenants.tenant_id, tenantId)))[0];
 }

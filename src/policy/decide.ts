@@ -4,6 +4,7 @@
  */
 import type { Answer, DecisionCode, Evaluation, Freshness, Verdict } from "../wire/decisions.ts";
 import { type Mode, splitScopes } from "../wire/fields.ts";
+import type { Rule } from "../wire/rules.ts";
 import type { Agent, Chain } from "./authority/chain.ts";
 import { type Authority, findAuthority } from "./authority/choose.ts";
 import { costToMicros, type Micros, toDecimal } from "./authority/money.ts";
@@ -105,4 +106,9 @@ function findPricedAuthority(
 export function asDryRun({ approval, ...decision }: Decision): Decision {
   const effect = { ...decision.effect, effective_verdict: "deny" } as const;
   return { ...decision, effect, code: decision.code === "PERMITTED" ? "DRY_RUN" : decision.code };
+}
+
+/** The decision in the words of a rule. */
+export function effectOf({ verdict, approval }: Decision): Rule["effect"] {
+  return verdict === "permit" ? "allow" : approval ? "approval" : "deny";
 }

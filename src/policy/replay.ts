@@ -10,7 +10,7 @@ import type { ReplayGroup } from "../wire/replay.ts";
 import type { Policy, Rule } from "../wire/rules.ts";
 import type { Agent, Chain } from "./authority/chain.ts";
 import { costToMicros } from "./authority/money.ts";
-import { type Decision, decide } from "./decide.ts";
+import { type Decision, decide, effectOf } from "./decide.ts";
 import type { Observed } from "./observed.ts";
 import { requirementOf } from "./review/quorum.ts";
 import { linkFrom } from "./rules/cases.ts";
@@ -68,10 +68,6 @@ const OTHER_ASSUMPTIONS: Effect[][] = [["deny"], ["approval"], ["approval", "all
 function effectThen({ code, hadApproval }: PastDecision): Effect {
   if (code === "REQUIRE_APPROVAL" || hadApproval) return "approval";
   return code === "PERMITTED" ? "allow" : "deny";
-}
-
-function effectOf({ verdict, approval }: Decision): Effect {
-  return verdict === "permit" ? "allow" : approval ? "approval" : "deny";
 }
 
 /** A denial by a rule comes first in the code, so only the reason tells of these two. */

@@ -1,6 +1,6 @@
 /** Hashes and encodings, with the same results in a browser as on a server. */
 import { sha256 as portableSha256 } from "@noble/hashes/sha2.js";
-import { bytesToHex } from "@noble/hashes/utils.js";
+import { bytesToHex, concatBytes } from "@noble/hashes/utils.js";
 import * as base64url from "jose/base64url";
 import { NodeBuffer, nodeCrypto } from "./runtime.ts";
 
@@ -14,18 +14,22 @@ export function bytesOf(data: Data): Uint8Array {
   return NodeBuffer ? NodeBuffer.from(data) : new TextEncoder().encode(data);
 }
 
+const BunHasher = globalThis.Bun?.CryptoHasher;
+
 /** The SHA-256 of all the parts, one after another. */
 export function sha256(...parts: Data[]): Uint8Array {
-  if (nodeCrypto) {
-    return parts
-      .reduce((hash, part) => hash.update(part), nodeCrypto.createHash("sha256"))
-      .digest();
-  }
-  return parts.reduce((hash, part) => hash.update(bytesOf(part)), portableSha256.create()).digest();
+  const native = BunHasher ? new BunHasher("sha256") : nodeCrypto()?.createHash("sha256");
+  if (!native) return portableSha256(concatBytes(...parts.map(bytesOf)));
+  for (const part of parts) native.update(part);
+  return native.digest();
 }
 
 export function sha256Hex(data: Data): string {
-  return nodeCrypto?.hash("sha256", data) ?? bytesToHex(sha256(data));
+  return (
+    BunHasher?.hash("sha256", data, "hex") ??
+    nodeCrypto()?.hash("sha256", data) ??
+    bytesToHex(sha256(data))
+  );
 }
 
 export function encode(data: Data, encoding: Encoding): string {

@@ -51,8 +51,9 @@ function portableVerifier(publicKey: Uint8Array): Verifier {
 
 /** The key must have passed `isPublicKey`. */
 export function verifierFor(publicKey: Uint8Array): Verifier {
-  if (!nodeCrypto) return portableVerifier(publicKey);
-  const { createPublicKey, verify: verifyNatively } = nodeCrypto;
+  const native = nodeCrypto();
+  if (!native) return portableVerifier(publicKey);
+  const { createPublicKey, verify: verifyNatively } = native;
   const jwk = { kty: "OKP", crv: "Ed25519", x: encode(publicKey, "base64url") };
   const key = createPublicKey({ key: jwk, format: "jwk" });
   return {

@@ -12,19 +12,14 @@ import type { KeySet, PublicKey, Signer } from "./keys.ts";
 /** Strict, so a header can bring neither a key of its own nor a critical extension. */
 const Header = v.strictObject({ alg: v.literal("EdDSA"), kid: v.string(), typ: v.literal("JWT") });
 
-const encodedHeaders = new WeakMap<Signer, string>();
-
-function headerOf(signer: Signer): string {
-  const known = encodedHeaders.get(signer);
-  if (known) return known;
-  const header = encode(JSON.stringify({ alg: "EdDSA", kid: signer.kid, typ: "JWT" }), "base64url");
-  encodedHeaders.set(signer, header);
-  return header;
+export function signJson(claims: string, { kid, sign }: Omit<Signer, "publicKey">): string {
+  const header = JSON.stringify({ alg: "EdDSA", kid, typ: "JWT" });
+  const signed = `${encode(header, "base64url")}.${encode(claims, "base64url")}`;
+  return `${signed}.${encode(sign(signed), "base64url")}`;
 }
 
 export function signJws(claims: object, signer: Signer): string {
-  const signed = `${headerOf(signer)}.${encode(JSON.stringify(claims), "base64url")}`;
-  return `${signed}.${encode(signer.sign(signed), "base64url")}`;
+  return signJson(JSON.stringify(claims), signer);
 }
 
 function parsed<Part>(read: (jws: string) => Part, jws: string): Part {

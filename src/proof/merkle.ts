@@ -74,10 +74,6 @@ export class Frontier {
     return completed;
   }
 
-  copy(): Frontier {
-    return new Frontier(this.size, [...this.#edge]);
-  }
-
   root(): Hash {
     return rootOf(this.#edge);
   }

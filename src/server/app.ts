@@ -2,7 +2,6 @@
 
 import { Hono } from "hono";
 import { routePath } from "hono/route";
-import { messageOf } from "../base/errors.ts";
 import { isoTime } from "../base/time.ts";
 import { Capacity } from "../doors/git/capacity.ts";
 import { limitsOfRuntime } from "../doors/git/limits.ts";
@@ -80,13 +79,7 @@ export function createApp(gateway: Gateway, options: ServerOptions): App {
   app.onError((thrown, context) => {
     const error = unwrapped(thrown);
     const cause = error instanceof ApiError ? error.cause : error;
-    if (cause) {
-      options.logError({
-        time: isoTime(Date.now()),
-        route: routePath(context, -1),
-        error: messageOf(cause),
-      });
-    }
+    if (cause) options.logError(routePath(context, -1), cause);
     if (error instanceof ApiError) return refuse(context, error);
     const message = "The gateway failed, and permitted nothing. Its log has the cause.";
     return refuse(context, new ApiError("INTERNAL_ERROR", message));

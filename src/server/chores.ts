@@ -1,6 +1,7 @@
 /** Work that no request waits for. Any number of instances may do it at once. */
 
 import { messageOf } from "../base/errors.ts";
+import { HOUR } from "../base/time.ts";
 import { drainOutbox, type Next } from "../gateway/chores/outbox.ts";
 import { eraseWhatIsOld } from "../gateway/chores/retention.ts";
 import type { Gateway } from "../gateway/gateway.ts";
@@ -12,7 +13,6 @@ import { deliverEntries, wakeWebhooks } from "../notify/webhook/deliver.ts";
 import type { JobRow } from "../store/schema/tables.ts";
 import type { Store } from "../store/store.ts";
 
-const HOUR = 3_600_000;
 /** How soon an instance notices work that another left behind. */
 const LONGEST_PAUSE = 10_000;
 

@@ -1,7 +1,5 @@
 /** The git broker: git's smart HTTP protocol at /git/OWNER/NAME.git, for agents' keys. */
 import * as v from "valibot";
-import { messageOf } from "../base/errors.ts";
-import { isoTime } from "../base/time.ts";
 import type { Capacity } from "../doors/git/capacity.ts";
 import { serveBatch } from "../doors/git/lfs/batch.ts";
 import { type ObjectAddress, serveDownload, serveUpload } from "../doors/git/lfs/transfer.ts";
@@ -60,9 +58,7 @@ export function mountBroker(
     return async (context: RequestContext): Promise<Response> => {
       const request = context.req.raw;
       const explain = (thrown: unknown): Explanation => {
-        const explanation = explanationOf(thrown, (cause) =>
-          options.logError({ time: isoTime(Date.now()), route: BASE, error: messageOf(cause) }),
-        );
+        const explanation = explanationOf(thrown, (cause) => options.logError(BASE, cause));
         context.set("code", explanation.code);
         return explanation;
       };

@@ -1,6 +1,7 @@
 /** What the operator configures. Each runtime reads it from its own kind of environment. */
 
-import { badSetting } from "../base/errors.ts";
+import { badSetting, messageOf } from "../base/errors.ts";
+import { isoTime } from "../base/time.ts";
 import { DEFAULT_ALLOWED_HOSTS } from "../gateway/resources/outbound.ts";
 import { LIMITS } from "../wire/limits.ts";
 import { readSignIn, type SignInSettings } from "./console/settings.ts";
@@ -28,7 +29,7 @@ export interface ServerOptions {
   isLoopback: boolean;
   /** Takes a line for each request. Absent, requests are not logged. */
   logRequest?: (line: LogLine) => void;
-  logError: (line: LogLine) => void;
+  logError(route: string, cause: unknown): void;
 }
 
 function readPublicUrl(text: string | undefined): string | undefined {
@@ -104,6 +105,6 @@ export function readOptions(
     addressHeader,
     isLoopback,
     logRequest: level === "requests" ? log : undefined,
-    logError: log,
+    logError: (route, cause) => log({ time: isoTime(Date.now()), route, error: messageOf(cause) }),
   };
 }

@@ -1,7 +1,5 @@
 /** Services: any HTTP API at /services/NAME/PATH, for agents' keys. */
 import { keyInAnyHeader } from "../base/authorization.ts";
-import { messageOf } from "../base/errors.ts";
-import { isoTime } from "../base/time.ts";
 import type { Capacity } from "../doors/git/capacity.ts";
 import { ServiceDoor } from "../doors/http/door.ts";
 import { limitsOfRuntime, type ServiceLimits } from "../doors/http/limits.ts";
@@ -24,8 +22,7 @@ export function mountServices(
   capacity: Capacity,
   limits: ServiceLimits = limitsOfRuntime(),
 ): void {
-  const log = (cause: unknown): void =>
-    options.logError({ time: isoTime(Date.now()), route: ROUTE, error: messageOf(cause) });
+  const log = (cause: unknown): void => options.logError(ROUTE, cause);
   const door = new ServiceDoor(limits, capacity, log);
 
   const serve = async (context: RequestContext): Promise<Response> => {

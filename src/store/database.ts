@@ -1,7 +1,9 @@
 import { DrizzleQueryError } from "drizzle-orm";
 import { messageOf } from "../base/errors.ts";
 import { sleep } from "../base/sleep.ts";
+import type { PrivateSigner } from "../proof/signer.ts";
 import { ApiError } from "../wire/api-error.ts";
+import type { Signed } from "./sign-entries.ts";
 
 export type Value = string | number | null;
 export type Rows = Value[][];
@@ -23,6 +25,8 @@ export interface Database {
   batch(statements: Statement[], mode: "read" | "write", size?: BatchSize): Promise<Rows[]>;
   /** Set for a file, where many small statements cost less than a few large ones. */
   readonly isLocal?: true;
+  /** For a database with a thread of its own: runs `signEntries` there, beside the next decisions. */
+  signOnThread?(texts: string[], signer: PrivateSigner, prev: string | null): Promise<Signed[]>;
   close(): void;
 }
 

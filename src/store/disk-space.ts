@@ -26,6 +26,6 @@ export function diskFull(): ApiError {
   return new ApiError("DISK_FULL", message, { retry_after: 30 });
 }
 
-export function checkSpaceFor(entries: readonly { kind: string }[], space: DiskSpace): void {
-  if (entries.some(({ kind }) => REFUSED_KINDS[space].includes(kind))) throw diskFull();
+export function checkSpaceFor(kind: string, space: DiskSpace): void {
+  if (REFUSED_KINDS[space].includes(kind)) throw diskFull();
 }

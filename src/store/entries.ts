@@ -1,7 +1,15 @@
 /** Reads a range of a ledger in pages, each small enough for a libSQL server to send. */
+import { nextTurn } from "../base/sleep.ts";
+import { claimsOf } from "../proof/jws.ts";
 import type { Range } from "../proof/merkle.ts";
+import { unpackJws } from "./packing.ts";
 import type { EntryRow } from "./schema/tables.ts";
 import type { Store } from "./store.ts";
+
+/** The claims in a `jws` column that was read in plain SQL. */
+export function storedClaims<Claims>(stored: unknown): Claims {
+  return claimsOf<Claims>(unpackJws(`${stored}`));
+}
 
 export type StoredEntry = Pick<EntryRow, "seq" | "time" | "kind" | "jws">;
 
@@ -25,7 +33,9 @@ export async function readPage(
   end: number,
 ): Promise<StoredEntry[]> {
   const [rows = []] = await store.read([{ sql: PAGE, args: [tenantId, start, end] }]);
-  return rows.map(([seq, time, kind, jws]) => ({ seq, time, kind, jws }) as StoredEntry);
+  return rows.map(
+    ([seq, time, kind, jws]) => ({ seq, time, kind, jws: unpackJws(`${jws}`) }) as StoredEntry,
+  );
 }
 
 export async function* readPages(
@@ -35,8 +45,7 @@ export async function* readPages(
   pageSize: number,
 ): AsyncGenerator<StoredEntry[]> {
   for (let next = start; next < end; ) {
-    // Some drivers never yield to the event loop, and decisions must have their turns.
-    await new Promise((resolve) => setImmediate(resolve));
+    await nextTurn();
     const pageEnd = Math.min(next + pageSize, end);
     const page = await readPage(store, tenantId, next, pageEnd);
     const last = page.at(-1);

@@ -111,7 +111,7 @@ export class Store {
 
   /** Gives the rows of `SELECT_SIGNING_KEY` afterwards. */
   async addSigningKey(generation: number): Promise<Rows> {
-    const statements = await this.keyring.add(generation, this.clock());
+    const statements = this.keyring.add(generation, this.clock());
     return (await this.write([...statements, SELECT_SIGNING_KEY])).at(-1) ?? [];
   }
 

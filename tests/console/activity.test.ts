@@ -1,7 +1,8 @@
 import { expect, test } from "bun:test";
 import * as fc from "fast-check";
+import { HOUR } from "../../src/base/time.ts";
 import { readActivity } from "../../src/gateway/ledger/activity.ts";
-import { catchUp, HOUR } from "../../src/gateway/ledger/tallies.ts";
+import { catchUp } from "../../src/gateway/ledger/tallies.ts";
 import { readKeySet, verifyEvidence } from "../../src/proof/index.ts";
 import { runChores } from "../../src/server/chores.ts";
 import { signedIn, visitor } from "../support/console.ts";

@@ -17,7 +17,7 @@ import {
 const NEXT = "the next master secret";
 
 async function keep(store, tenantId: string, name: string, text: string) {
-  const sealed = await sealSecret(store, tenantId, name, text);
+  const sealed = sealSecret(store, tenantId, name, text);
   const run = (transaction) => {
     putSecret(transaction, name, sealed);
     transaction.append("secret.kept", {});

@@ -26,7 +26,7 @@ function onThread(entry: string) {
 }
 
 const DRIVERS = {
-  "embedded libSQL": newDatabase,
+  "embedded libSQL": () => ({ ...newDatabase(), isLocal: true }),
   "embedded libSQL, on a thread": () => onThread("libsql-thread.ts"),
   "bun:sqlite, on a thread": () => onThread("sqlite-thread.ts"),
   "the libSQL web client": async () =>

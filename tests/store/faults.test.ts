@@ -4,7 +4,7 @@ import { join } from "node:path";
 import { openLibsqlFile } from "../../bin/libsql-file.ts";
 import embedded from "../../drizzle/embedded.json";
 import { readMigrations } from "../../scripts/migrations.ts";
-import { bunSqlite } from "../../src/store/drivers/bun-sqlite.ts";
+import { sqliteFile } from "../../src/store/drivers/file.ts";
 import { Store } from "../../src/store/store.ts";
 import { BY, TABLES } from "../../src/store/writer/lookups.ts";
 import { LIMITS } from "../../src/wire/limits.ts";
@@ -91,7 +91,7 @@ test("a database that is down is a 503, never a 401 or a denial, and leaves no c
 
 test("a full database is a 503", async () => {
   const connection = new Database(join(scratch(), "gateway.db"));
-  const site = await startGateway({ database: bunSqlite(connection), patience: 50 });
+  const site = await startGateway({ database: sqliteFile(connection), patience: 50 });
   const { evaluate } = await newTenant(site);
   connection.run("PRAGMA max_page_count = 1");
   expect((await refusal(evaluate({ action_target: "x".repeat(4000) }))).status).toBe(503);

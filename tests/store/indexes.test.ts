@@ -2,7 +2,7 @@ import { Database } from "bun:sqlite";
 import { expect, test } from "bun:test";
 import { catchUp } from "../../src/gateway/ledger/tallies.ts";
 import { runChores } from "../../src/server/chores.ts";
-import { bunSqlite } from "../../src/store/drivers/bun-sqlite.ts";
+import { sqliteFile } from "../../src/store/drivers/file.ts";
 import { ROUTES } from "../../src/wire/routes.ts";
 import { refundDesk } from "../support/approvals.ts";
 import { signedIn } from "../support/console.ts";
@@ -14,7 +14,7 @@ const GROWING =
 
 test("no route, page or chore scans a table that grows, or walks a whole ledger", async () => {
   const connection = new Database(":memory:");
-  const file = bunSqlite(connection);
+  const file = sqliteFile(connection);
   const sent = new Map();
   const batch = (statements, mode) => {
     for (const statement of statements) sent.set(statement.sql, statement);

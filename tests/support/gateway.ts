@@ -8,7 +8,11 @@ import { readOptions } from "../../src/server/options.ts";
 import { scratch } from "./scratch.ts";
 import { OPERATOR_TOKEN, SECRET, type Site } from "./tenant.ts";
 
-export const newDatabase = () => openLibsqlFile(join(scratch(), "gateway.db"));
+/** It is written to as a server is. The tests of whole processes cover the statements for a file. */
+export const newDatabase = () => ({
+  ...openLibsqlFile(join(scratch(), "gateway.db")),
+  isLocal: undefined,
+});
 
 export async function startGateway({
   database = newDatabase(),

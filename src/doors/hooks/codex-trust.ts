@@ -2,9 +2,9 @@
  * Codex skips a hook, and says nothing of it, until its `config.toml` holds that hook's digest. So
  * installing also writes the digests of Gatehouse's own handlers there, and of no others.
  */
-import { GatehouseError, messageOf } from "../../base/errors.ts";
+import { messageOf } from "../../base/errors.ts";
 import { digest } from "../../proof/canonical.ts";
-import { findHandlers, type Settings } from "./settings.ts";
+import { findHandlers, invalid, type Settings } from "./settings.ts";
 
 const EVENTS = { PreToolUse: "pre_tool_use", PostToolUse: "post_tool_use" };
 
@@ -19,15 +19,11 @@ export function trustOf(settings: Settings): Record<string, { trusted_hash: stri
   return Object.fromEntries(entries);
 }
 
-function refusal(file: string, fault: string): GatehouseError {
-  return new GatehouseError("SETTINGS_INVALID", `${file}: ${fault}. Nothing was changed.`);
-}
-
 export function readConfig(text: string, file: string): Record<string, unknown> {
   try {
     return Bun.TOML.parse(text) as Record<string, unknown>;
   } catch (error) {
-    throw refusal(file, `this is not valid TOML (${messageOf(error)})`);
+    throw invalid(file, `: this is not valid TOML (${messageOf(error)})`);
   }
 }
 
@@ -60,6 +56,6 @@ export function withTrust(text: string, file: string, before: Settings, after: S
     readConfig(edited, file);
     return edited;
   } catch {
-    throw refusal(file, 'write "hooks.state" as tables, as Codex does, and try again');
+    throw invalid(file, ': write "hooks.state" as tables, as Codex does, and try again');
   }
 }

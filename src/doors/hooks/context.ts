@@ -7,7 +7,7 @@ import { parseOptions } from "../../protect/shell/options.ts";
 import { fromSubcommand } from "../../protect/shell/programs/tools.ts";
 import { analyse } from "../../protect/shell/script.ts";
 import { classOfTool } from "../../protect/tools.ts";
-import type { HookEvent } from "./hosts.ts";
+import { DIRECTORY_FIELDS, type HookEvent } from "./hosts.ts";
 import { workTreeOf } from "./places.ts";
 
 interface Place {
@@ -22,9 +22,6 @@ export interface HookContext extends Place {
   /** The other repositories in which a shell command works, and the other commits that it pushes. */
   also?: Place[];
 }
-
-/** Where a shell tool is told to run, in the hosts whose `cwd` does not follow it. */
-const DIRECTORY_FIELDS = ["workdir", "working_directory", "dir_path", "directory", "cwd"];
 
 const isShell = ({ tool }: HookEvent): boolean => classOfTool(tool) === "shell";
 

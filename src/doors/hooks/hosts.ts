@@ -70,6 +70,9 @@ export interface HookEvent {
   result: unknown;
 }
 
+/** Where a shell tool is told to run, in the hosts whose `cwd` does not follow it. */
+export const DIRECTORY_FIELDS = ["workdir", "working_directory", "dir_path", "directory", "cwd"];
+
 function inputOf(given: unknown): Record<string, unknown> {
   // Cursor sends the arguments of some tools as the text of their JSON.
   const input = typeof given === "string" ? (parseJson(given) ?? given) : given;

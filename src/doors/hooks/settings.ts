@@ -33,7 +33,7 @@ export interface Found {
   isAlone: boolean;
 }
 
-function invalid(file: string, fault: string): GatehouseError {
+export function invalid(file: string, fault: string): GatehouseError {
   return new GatehouseError("SETTINGS_INVALID", `${file}${fault}. Nothing was changed.`);
 }
 

@@ -4,7 +4,7 @@ import { patchedFiles } from "../../protect/patches.ts";
 import { type Effect, type Machine, pathFrom } from "../../protect/shell/model.ts";
 import { classOfTool } from "../../protect/tools.ts";
 import { isObject } from "../../wire/json.ts";
-import type { HookEvent } from "./hosts.ts";
+import { DIRECTORY_FIELDS, type HookEvent } from "./hosts.ts";
 
 /** These show names, and no contents. */
 const LISTS =
@@ -21,7 +21,6 @@ const PATH_FIELD =
   /(^|[_-])((file)?paths?|files?|file_?names?)$|^(source|destination|attachments)$/i;
 const PATTERN_FIELDS = ["glob", "include", "include_pattern"];
 const COMMAND_FIELD = /^(command|cmd)$/;
-const DIRECTORY_FIELDS = ["workdir", "working_directory", "dir_path", "directory", "cwd"];
 
 const namesPath = (name: string): boolean =>
   PATH_FIELD.test(name.replace(/(?<=[a-z])[A-Z]/g, "_$&"));

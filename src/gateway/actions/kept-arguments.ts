@@ -26,6 +26,6 @@ export function keepArguments(
   const text = JSON.stringify(details);
   if (Buffer.byteLength(text) > LIMITS.keptArgumentsBytes) return;
   const { seq } = transaction.next;
-  const sealed = vault.sealNow(keptArgumentsPurpose(transaction.tenantId, seq), text);
+  const sealed = vault.seal(keptArgumentsPurpose(transaction.tenantId, seq), text);
   transaction.insert(TABLES.keptArguments, { seq, created_at: transaction.now, sealed });
 }

@@ -57,8 +57,8 @@ export function appendRedemption(
 ): Output<"redeem"> {
   const answer = { redeemed: true, redemption_id: transaction.next.id, evaluation_id } as const;
   const claims = { evaluation_id, agent_id, answer_digest: digest(answer) };
-  const receipt = transaction.append("redemption", claims, { permit_id: evaluation_id });
-  return { ...answer, receipt };
+  transaction.append("redemption", claims, { permit_id: evaluation_id });
+  return transaction.withReceipt(answer);
 }
 
 export function redeem(call: Call, input: Input<"redeem">): Promise<Output<"redeem">> {

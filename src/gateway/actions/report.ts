@@ -50,7 +50,8 @@ export function reportOutcome(
       result_digest,
       answer_digest: digest(answer),
     };
-    return { ...answer, receipt: transaction.append(kind, claims, { permit_id: evaluation_id }) };
+    transaction.append(kind, claims, { permit_id: evaluation_id });
+    return transaction.withReceipt(answer);
   };
   const isWitnessed = witnessed !== undefined;
   return change(call, permitNeeds(evaluation_id), run, {

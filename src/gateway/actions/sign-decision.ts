@@ -120,8 +120,7 @@ export function signDecision(
   };
   claims.answer_digest = digest(answer);
 
-  const receipt = request.dry_run
-    ? transaction.append("dry_run", claims)
-    : transaction.append("decision", claims, { agent_id, verdict, effective_verdict });
-  return Object.assign(answer, { receipt });
+  if (request.dry_run) transaction.append("dry_run", claims);
+  else transaction.append("decision", claims, { agent_id, verdict, effective_verdict });
+  return transaction.withReceipt(answer);
 }

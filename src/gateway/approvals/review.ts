@@ -76,7 +76,7 @@ export async function review(
     approvalChanged(transaction, id);
 
     const answer = presentApproval(call.url, reviewed, state);
-    const receipt = transaction.append("review", {
+    transaction.append("review", {
       approval_id: id,
       reviewer: `${reviewer.source}:${reviewer.name}`,
       verdict,
@@ -87,6 +87,6 @@ export async function review(
       policy_version: policy.version,
       answer_digest: digest(answer),
     });
-    return { ...answer, receipt };
+    return transaction.withReceipt(answer);
   });
 }

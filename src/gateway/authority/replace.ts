@@ -9,7 +9,7 @@ import type { Input, Output } from "../../wire/routes.ts";
 import { type Call, change } from "../change.ts";
 import { isRun, scopeOf } from "./chains.ts";
 import { presentDelegation } from "./delegations.ts";
-import { revokeDelegation } from "./revoke.ts";
+import { revokeBecause } from "./revoke.ts";
 import { rejected } from "./source.ts";
 
 function unrevoked(transaction: Transaction, id: string): DelegationRow {
@@ -44,15 +44,8 @@ export function retire(
   replaced: DelegationRow[],
   successor: DelegationRow,
 ): void {
-  for (const delegation of replaced.filter(({ revoked_at }) => revoked_at === null)) {
-    revokeDelegation(transaction, delegation);
-    transaction.append("revocation", {
-      target_type: "delegation",
-      target_id: delegation.id,
-      cascade_count: 1,
-      reason: `Replaced by delegation ${successor.id}`,
-    });
-  }
+  for (const delegation of replaced)
+    revokeBecause(transaction, delegation, `Replaced by delegation ${successor.id}`);
 }
 
 /** What was passed on stays, and is held to the new limit, since a charge counts at every link. */

@@ -15,9 +15,21 @@ export function cascadeFrom(transaction: Transaction, kind: Cascade["kind"], id:
   transaction.insert(TABLES.cascades, { key: `${kind} ${id}`, kind, id, now: transaction.now });
 }
 
-export function revokeDelegation(transaction: Transaction, delegation: DelegationRow): void {
+function revokeDelegation(transaction: Transaction, delegation: DelegationRow): void {
   transaction.update(TABLES.delegations, { ...delegation, revoked_at: transaction.now });
   cascadeFrom(transaction, "delegation", delegation.id);
+}
+
+/** Revokes a delegation as a part of some other change, with an entry of its own. */
+export function revokeBecause(
+  transaction: Transaction,
+  delegation: DelegationRow,
+  reason: string | null | undefined,
+): void {
+  if (delegation.revoked_at !== null) return;
+  revokeDelegation(transaction, delegation);
+  const target = { target_type: "delegation", target_id: delegation.id };
+  transaction.append("revocation", { ...target, cascade_count: 1, reason });
 }
 
 interface Target {

@@ -20,7 +20,7 @@ import { inForce, isRun, liveChains, namedChain } from "./chains.ts";
 import { insertDelegation, newRow } from "./delegate.ts";
 import { presentDelegation } from "./delegations.ts";
 import { countAgainstLimits } from "./limits.ts";
-import { revokeDelegation } from "./revoke.ts";
+import { revokeBecause } from "./revoke.ts";
 import { findSource, rejected } from "./source.ts";
 
 type Listed = Pick<Service, "name" | "kind" | "upstream">;
@@ -151,11 +151,7 @@ export async function startRun(call: Call, input: Input<"startRun">): Promise<Ou
 export function endRun(call: Call, { id }: Input<"endRun">): Promise<Output<"endRun">> {
   const end = (transaction: Transaction): Output<"endRun"> => {
     const run = knownRun(transaction, call.caller.agent_id, id);
-    if (run.revoked_at === null) {
-      revokeDelegation(transaction, run);
-      const revocation = { target_type: "delegation", target_id: id, cascade_count: 1 };
-      transaction.append("revocation", { ...revocation, reason: "The run ended" });
-    }
+    revokeBecause(transaction, run, "The run ended");
     const { spend_limit, spend_used } = presentDelegation(run, [], transaction.now);
     return { spend_limit, spend_used, spend_reserved: toDecimal(run.spend_reserved) };
   };

@@ -1,9 +1,8 @@
+import { nextTurn } from "../../base/sleep.ts";
+import { DAY } from "../../base/time.ts";
 import type { Statement } from "../../store/database.ts";
 import type { Store } from "../../store/store.ts";
 import { DEFAULT_SETTINGS } from "../../wire/tenants.ts";
-import { letDecisionsRun } from "../queries.ts";
-
-const DAY = 86_400_000;
 
 /**
  * Notes the clock's reading. A reading is confirmed once the clock has gone on from it for a day.
@@ -38,7 +37,7 @@ const OLD_KEPT_ARGUMENTS = `DELETE FROM kept_arguments WHERE rowid IN (
 
 async function eraseAll(store: Store, statement: Statement): Promise<void> {
   for (let erased = 1; erased > 0; ) {
-    await letDecisionsRun();
+    await nextTurn();
     erased = (await store.write([statement]))[0]?.length ?? 0;
   }
 }

@@ -2,16 +2,18 @@
  * Lists the entries of a period that fit a filter. It searches a bounded number of entries, however
  * large the ledger is.
  */
+
+import { nextTurn } from "../../base/sleep.ts";
+import { HOUR } from "../../base/time.ts";
 import type { Entry } from "../../proof/entry.ts";
-import { claimsOf } from "../../proof/jws.ts";
+import { storedClaims } from "../../store/entries.ts";
 import { LIMITS } from "../../wire/limits.ts";
 import type { Call } from "../change.ts";
-import { IS_CHANGE, IS_REFUSAL, letDecisionsRun } from "../queries.ts";
+import { IS_CHANGE, IS_REFUSAL } from "../queries.ts";
 import { keepThoseAbout } from "./about-agent.ts";
 import {
   CATEGORIES,
   catchUp,
-  HOUR,
   type Hours,
   type Progress,
   readTallies,
@@ -127,14 +129,14 @@ async function search(
     ];
     const [rows = []] = await store.read([{ sql: page, args }]);
     const sent = rows.filter(([, jws]) => jws !== null);
-    const read = sent.map(([, jws]) => claimsOf<Entry>(`${jws}`));
+    const read = sent.map(([, jws]) => storedClaims<Entry>(jws));
     entries.push(...(sifts ? await keepThoseAbout(call, agent, read) : read));
     if (entries.length > limit)
       return { entries: entries.slice(0, limit), next: entries[limit - 1]?.seq };
     if (rows.length < wanted && sent.length === rows.length)
       return { entries, next: lowest as number | undefined };
     before = Number(sent.at(-1)?.[0]);
-    await letDecisionsRun();
+    await nextTurn();
   }
   return { entries, next: before };
 }

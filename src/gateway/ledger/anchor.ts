@@ -17,7 +17,7 @@ export function anchor(call: Call, input: Input<"anchor">): Promise<Output<"anch
     if (status === "suspended" || status === "revoked" || isFrozen(transaction))
       call.countDenial?.();
     const answer = { anchor_id: transaction.next.id, ...claims, seq: transaction.next.seq };
-    const receipt = transaction.append("anchor", { ...claims, answer_digest: digest(answer) });
-    return { ...answer, receipt };
+    transaction.append("anchor", { ...claims, answer_digest: digest(answer) });
+    return transaction.withReceipt(answer);
   });
 }

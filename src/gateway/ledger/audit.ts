@@ -1,7 +1,7 @@
 /** Streams the audit CSV of a period. */
 import { and, eq, inArray } from "drizzle-orm";
 import { textStream } from "../../base/streams.ts";
-import { isoTime } from "../../base/time.ts";
+import { DAY, isoTime } from "../../base/time.ts";
 import * as csv from "../../proof/audit.ts";
 import { encode } from "../../proof/bytes.ts";
 import { signCheckpoint } from "../../proof/checkpoint.ts";
@@ -17,7 +17,6 @@ import type { Call } from "../change.ts";
 import { readPeriod } from "./period.ts";
 import { readHead } from "./proofs.ts";
 
-const DAY = 86_400_000;
 const END_OF_TIME = Number.MAX_SAFE_INTEGER;
 /** A libSQL server can send this many at once, even if each is of the largest size. */
 const EXHIBITS_A_READ = 12;

@@ -2,14 +2,17 @@
  * Counts of the denials that a lax mode let through, by cause. A cause is only in the signed claims,
  * which SQL cannot read, so they are counted after the fact, a bounded piece at a time.
  */
+
+import { nextTurn } from "../../base/sleep.ts";
+import { HOUR } from "../../base/time.ts";
 import { digest } from "../../proof/canonical.ts";
-import { claimsOf } from "../../proof/jws.ts";
+import { storedClaims } from "../../store/entries.ts";
 import type { Store } from "../../store/store.ts";
 import { LIMITS } from "../../wire/limits.ts";
 import type { DecisionEntry } from "../actions/decision-entry.ts";
 import type { Call } from "../change.ts";
-import { IS_REFUSAL, letDecisionsRun } from "../queries.ts";
-import { HOUR, type Hours, ledgerSizeOf } from "./tallies.ts";
+import { IS_REFUSAL } from "../queries.ts";
+import { type Hours, ledgerSizeOf } from "./tallies.ts";
 
 const DENIALS_A_STEP = 250;
 const STEPS = { forPage: 40, inBackground: 8 };
@@ -34,7 +37,7 @@ const ADVANCE = `INSERT OR REPLACE INTO causes_tallied (tenant_id, size)
 /** Says whether it got to the end of the ledger. */
 async function countCauses(store: Store, tenantId: string, steps: number): Promise<boolean> {
   for (let step = 0; step < steps; step++) {
-    await letDecisionsRun();
+    await nextTurn();
     const [progress = [], rows = []] = await store.read([
       { sql: `SELECT ${countedOf("?1")}, ${ledgerSizeOf("?1")}`, args: [tenantId] },
       { sql: UNCOUNTED, args: [tenantId] },
@@ -48,7 +51,7 @@ async function countCauses(store: Store, tenantId: string, steps: number): Promi
         scope_requested_json,
         code,
         rules = [],
-      } = claimsOf<DecisionEntry>(`${jws}`);
+      } = storedClaims<DecisionEntry>(jws);
       const cause = digest([action_type, scope_requested_json, code, rules]);
       return [Math.floor(Number(time) / HOUR), agent_id, cause, seq];
     });
@@ -100,7 +103,7 @@ export async function readCauses(
   const [, causes = 0, denials = 0] = rows[0] ?? [];
   const listed = rows.map(([count, , , jws]) => ({
     count: Number(count),
-    latest: claimsOf<DecisionEntry>(`${jws}`),
+    latest: storedClaims<DecisionEntry>(jws),
   }));
   return { listed, causes: Number(causes), denials: Number(denials), isWhole };
 }

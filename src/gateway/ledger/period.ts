@@ -2,13 +2,15 @@
  * Finds the entries that are dated in a period. A clock can step either way, so their times are in
  * no order, and a search must not assume one.
  */
+
 import { and, between, eq, max, min } from "drizzle-orm";
+import { nextTurn } from "../../base/sleep.ts";
+import { HOUR } from "../../base/time.ts";
 import type { Range } from "../../proof/merkle.ts";
 import { readPages, type StoredEntry } from "../../store/entries.ts";
 import { tallies } from "../../store/schema/tables.ts";
 import type { Store } from "../../store/store.ts";
-import { letDecisionsRun } from "../queries.ts";
-import { catchUp, HOUR } from "./tallies.ts";
+import { catchUp } from "./tallies.ts";
 
 /** A stretch of time that includes `from` and excludes `until`. */
 export type TimeRange = readonly [from: number, until: number];
@@ -53,7 +55,7 @@ export async function* readPeriod(
   const [from, until] = period;
   for (const [start, end] of await rangesOf(store, tenantId, size, period)) {
     for (let next = Math.max(start, firstSeq); next < end; next += ENTRIES_A_SEARCH) {
-      await letDecisionsRun();
+      await nextTurn();
       // One wrongly dated entry can make a range years long, so the database narrows it first.
       const args = [tenantId, next, Math.min(next + ENTRIES_A_SEARCH, end), from, until];
       const [[[first, after] = []] = []] = await store.read([{ sql: SEARCH, args }]);

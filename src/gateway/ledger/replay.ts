@@ -1,4 +1,5 @@
 /** Tries a draft policy on a period's decisions. It writes no entry, and no argument leaves the gateway. */
+import { nextTurn } from "../../base/sleep.ts";
 import { Replay } from "../../policy/replay.ts";
 import { findPolicyFaults } from "../../policy/rules/check.ts";
 import { claimsOf } from "../../proof/jws.ts";
@@ -7,7 +8,7 @@ import { addGroup, type ReplayGroup } from "../../wire/replay.ts";
 import type { Input, Output } from "../../wire/routes.ts";
 import type { DecisionEntry } from "../actions/decision-entry.ts";
 import type { Call } from "../change.ts";
-import { letDecisionsRun, readLedgerSize } from "../queries.ts";
+import { readLedgerSize } from "../queries.ts";
 import { PastDecisions } from "./past-decisions.ts";
 import { readPeriod } from "./period.ts";
 
@@ -36,7 +37,7 @@ export async function replayPolicy(
       .map(({ jws }) => claimsOf<DecisionEntry>(jws));
     for (const [at, past] of (await history.read(entries)).entries()) {
       if (performance.now() - sliceBegan > SLICE_MS) {
-        await letDecisionsRun();
+        await nextTurn();
         sliceBegan = performance.now();
       }
       const difference = replay.compare(past);

@@ -2,13 +2,14 @@
  * Counts of decisions by the hour. They are made after the fact, from a bounded piece of the ledger
  * at a time, so that evaluate pays nothing for them and a chart never reads the ledger.
  */
+
 import { and, between, eq } from "drizzle-orm";
+import { nextTurn } from "../../base/sleep.ts";
+import { HOUR } from "../../base/time.ts";
 import type { Statement } from "../../store/database.ts";
 import { tallies } from "../../store/schema/tables.ts";
 import type { Store } from "../../store/store.ts";
-import { letDecisionsRun } from "../queries.ts";
 
-export const HOUR = 3_600_000;
 const ENTRIES_A_STEP = 2000;
 
 export const CATEGORIES = {
@@ -65,7 +66,7 @@ export async function catchUp(store: Store, tenantId: string, steps: number): Pr
   const [rows = []] = await store.read([own(PROGRESS)]);
   let [counted, size] = rows[0] as [number, number];
   for (let step = 0; step < steps && counted < size; step++) {
-    await letDecisionsRun();
+    await nextTurn();
     counted = (await store.write(STEP.map(own))).at(-1)?.[0]?.[0] as number;
   }
   return { counted, size: Math.max(size, counted) };

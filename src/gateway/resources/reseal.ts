@@ -45,8 +45,7 @@ async function resealTable(store: Store, kind: Sealed, result: Resealed): Promis
       const purpose = kind.purpose(...names);
       const text = await store.vault.open(purpose, sealed).catch(() => null);
       if (text === null) result.unreadable.push(purpose);
-      else
-        updates.push({ sql: update, args: [await store.vault.seal(purpose, text), rowid, sealed] });
+      else updates.push({ sql: update, args: [store.vault.seal(purpose, text), rowid, sealed] });
       after = rowid;
     }
     if (updates.length > 0) await store.write(updates);

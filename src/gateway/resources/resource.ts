@@ -96,8 +96,7 @@ export async function setResource<Row extends Resource, Result>(
   const { tenant_id } = call.caller;
   const upstream = allowedUrl(call, given.upstream, "upstream").href.replace(/\/+$/, "");
   if (given.credential?.startsWith(GITHUB_APP)) await readApp(given.credential);
-  const sealed =
-    given.credential && (await sealSecret(call.store, tenant_id, secret, given.credential));
+  const sealed = given.credential && sealSecret(call.store, tenant_id, secret, given.credential);
 
   return change(call, needs, (transaction) =>
     write(transaction, (own) => {

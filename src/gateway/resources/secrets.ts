@@ -9,12 +9,7 @@ export function secretPurpose(tenantId: string, name: string): string {
   return `tenant:${tenantId}:${name}`;
 }
 
-export function sealSecret(
-  store: Store,
-  tenantId: string,
-  name: string,
-  text: string,
-): Promise<string> {
+export function sealSecret(store: Store, tenantId: string, name: string, text: string): string {
   return store.vault.seal(secretPurpose(tenantId, name), text);
 }
 

@@ -2,9 +2,10 @@
  * Sums spend from the ledger after the fact, a bounded piece at a time, so that no decision pays for
  * it. An action counts on the day of its permit, however late its outcome comes.
  */
+import { nextTurn } from "../../base/sleep.ts";
 import { costToMicros, type Micros } from "../../policy/authority/money.ts";
-import { claimsOf } from "../../proof/jws.ts";
 import type { Value } from "../../store/database.ts";
+import { storedClaims } from "../../store/entries.ts";
 import type { Store } from "../../store/store.ts";
 import { LIMITS } from "../../wire/limits.ts";
 import type { DecisionEntry } from "../actions/decision-entry.ts";
@@ -55,11 +56,11 @@ function changeOf(permit: DecisionEntry, outcome?: Outcome, claim?: Outcome): Ch
 function sumsOf(rows: Value[][]): unknown[][] {
   const sums = new Map<string, Change>();
   for (const [permitJws, ...steps] of rows) {
-    const permit = claimsOf<DecisionEntry>(`${permitJws}`);
+    const permit = storedClaims<DecisionEntry>(permitJws);
     if (permit.verdict !== "permit") continue;
     const change = changeOf(
       permit,
-      ...steps.map((jws) => (jws ? claimsOf<Outcome>(`${jws}`) : undefined)),
+      ...steps.map((jws) => (jws ? storedClaims<Outcome>(jws) : undefined)),
     );
     if (change.every((amount) => amount === 0)) continue;
     const model = permit.action_type.startsWith("model:") ? (permit.target ?? "") : "";
@@ -86,8 +87,7 @@ export async function countSpend(store: Store, tenantId: string, steps: number):
   }
   let counted = known ?? 0;
   for (let step = 0; step < steps && counted < size; step++) {
-    // Some drivers never yield to the event loop, and decisions must have their turns.
-    await new Promise((resolve) => setImmediate(resolve));
+    await nextTurn();
     const end = Math.min(counted + ENTRIES_A_STEP, size);
     const [charges = []] = await store.read([{ sql: CHARGES, args: [tenantId, counted, end] }]);
     const results = await store.write([

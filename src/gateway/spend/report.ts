@@ -1,18 +1,17 @@
 /** What was spent in some days, and what is left of each budget now. */
-import { and, desc, eq, gt, inArray, isNotNull, sql } from "drizzle-orm";
-import { isoTime } from "../../base/time.ts";
-import { remaining } from "../../policy/authority/budget.ts";
+import { and, desc, eq, gt, isNotNull } from "drizzle-orm";
+import { DAY, isoTime } from "../../base/time.ts";
 import { toDecimal } from "../../policy/authority/money.ts";
 import type { Value } from "../../store/database.ts";
-import { type DelegationRow, delegations } from "../../store/schema/tables.ts";
+import { delegations } from "../../store/schema/tables.ts";
 import { invalidField } from "../../wire/api-error.ts";
 import type { Input } from "../../wire/routes.ts";
 import type { BudgetLeft, SpendReport, Sum } from "../../wire/spend.ts";
 import { presentDelegation, readScopes } from "../authority/delegations.ts";
+import { leftOf, readLineages, type StoredLineage } from "../authority/lineages.ts";
 import type { Call } from "../change.ts";
 import { countSpend } from "./count.ts";
 
-const DAY = 86_400_000;
 const MOST = { days: 366, rows: 200, countingSteps: 100 };
 
 const dayOf = (time: number): string => isoTime(time).slice(0, 10);
@@ -35,23 +34,11 @@ async function readBudgets({ store, caller }: Call, agentId?: string): Promise<B
     .orderBy(isNotNull(delegations.key_id), desc(delegations.seq))
     .limit(MOST.rows);
 
-  const known = new Map<string, DelegationRow>();
-  for (let level = rows; level.length > 0; ) {
-    for (const row of level) known.set(row.id, row);
-    const missing = level
-      .map((row) => row.parent_delegation_id)
-      .filter((id) => id && !known.has(id));
-    const ids = sql`(SELECT value FROM json_each(${JSON.stringify(missing)}))`;
-    level = await store.query
-      .select()
-      .from(delegations)
-      .where(and(own, inArray(delegations.id, ids)));
-  }
-  const leftOf = (row?: DelegationRow): number =>
-    row
-      ? Math.min(remaining(row, now), leftOf(known.get(row.parent_delegation_id ?? "")))
-      : Number.POSITIVE_INFINITY;
-
+  const lineages = await readLineages(
+    store,
+    caller.tenant_id,
+    rows.map(({ id }) => id),
+  );
   const scopes = await readScopes(store, caller.tenant_id, rows);
   return rows.map((row) => {
     const shown = presentDelegation(row, scopes.get(row.id) ?? [], now);
@@ -64,7 +51,7 @@ async function readBudgets({ store, caller }: Call, agentId?: string): Promise<B
       spend_limit: shown.spend_limit as number,
       spend_period,
       spend_used,
-      left: toDecimal(leftOf(row)),
+      left: leftOf(lineages.get(row.id) as StoredLineage, now) as number,
       resets_at,
     };
   });

@@ -1,7 +1,9 @@
 /** Finds whose an API key is. */
+
 import { randomBytes } from "node:crypto";
 import { eq, inArray } from "drizzle-orm";
 import { LRUCache } from "lru-cache";
+import { nextTurn } from "../../base/sleep.ts";
 import { sha256Hex } from "../../proof/bytes.ts";
 import { apiKeys, type KeyRow, type TenantRow, tenants } from "../../store/schema/tables.ts";
 import type { Store } from "../../store/store.ts";
@@ -53,7 +55,7 @@ export class Directory {
   #lookUp(hash: string): Promise<Found> {
     if (!this.#gathering) {
       const hashes = new Set<string>();
-      const found = new Promise((resolve) => setImmediate(resolve)).then(() => {
+      const found = nextTurn().then(() => {
         this.#gathering = undefined;
         return this.#store.query
           .select({ key: apiKeys, status: tenants.status })

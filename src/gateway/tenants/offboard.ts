@@ -11,7 +11,7 @@ import { LIMITS } from "../../wire/limits.ts";
 import type { Offboarded } from "../../wire/people.ts";
 import type { Input } from "../../wire/routes.ts";
 import { withdrawLapsedReviews } from "../approvals/lapse.ts";
-import { revokeDelegation } from "../authority/revoke.ts";
+import { revokeBecause } from "../authority/revoke.ts";
 import { type Call, change, settingsOf } from "../change.ts";
 import { type Belongings, findBelongings } from "./belongings.ts";
 import { checkNotLastAdmin, endKeys } from "./keys.ts";
@@ -54,11 +54,7 @@ function endAuthority(call: Call, found: Belongings, reason: string): Promise<vo
     checkNotLastAdmin(transaction, keys, "offboard the holder of");
     endKeys(transaction, keys, reason);
     for (const { id } of found.delegations) {
-      const delegation = transaction.one(BY.delegation, id) as DelegationRow;
-      if (delegation.revoked_at !== null) continue;
-      revokeDelegation(transaction, delegation);
-      const revocation = { target_type: "delegation", target_id: id, cascade_count: 1, reason };
-      transaction.append("revocation", revocation);
+      revokeBecause(transaction, transaction.one(BY.delegation, id) as DelegationRow, reason);
     }
   };
   return change(call, needs, run, { isUrgent: true, outlivesCaller: true });

@@ -1,6 +1,6 @@
 /** The jobs that write to the channel. */
 
-import { rowTime } from "../../base/time.ts";
+import { DAY, rowTime } from "../../base/time.ts";
 import { presentInFull, readStatus } from "../../gateway/approvals/read.ts";
 import type { BudgetEvent, FreezeEvent } from "../../gateway/chores/events.ts";
 import type { Next } from "../../gateway/chores/outbox.ts";
@@ -14,8 +14,6 @@ import { callMethod, SlackFailure } from "./api.ts";
 import { notice } from "./blocks.ts";
 import { type Posted, readConnection, readSlackSettings, send } from "./connection.ts";
 import { approvalMessage, checkpointMessage } from "./message.ts";
-
-export const DAY = 86_400_000;
 
 /**
  * Posts an approval's message, or makes it show what is true now. The job lasts as long as the

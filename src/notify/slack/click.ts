@@ -49,7 +49,7 @@ export async function acceptClick(
 ): Promise<void> {
   const { store } = gateway;
   allowedUrl(gateway, click.response_url, "response_url");
-  const response_url = await sealSecret(store, tenantId, RESPONSE_URL, click.response_url);
+  const response_url = sealSecret(store, tenantId, RESPONSE_URL, click.response_url);
   const job = { id: `click:${id}`, kind: "click", lane: `user:${click.user}` } as const;
   if (!(await enqueueOnce(store, tenantId, { ...job, payload: { ...click, response_url } }))) {
     throw new ApiError("BUSY", `${LIMITS.queuedClicks} clicks are waiting. Click again shortly.`);

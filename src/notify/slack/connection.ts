@@ -104,7 +104,7 @@ export async function prepareSlackChange(
   const connection = sent && (await checkConnection(call, sent));
   const { store, caller } = call;
   const sealed =
-    connection && (await sealSecret(store, caller.tenant_id, SECRET, JSON.stringify(connection)));
+    connection && sealSecret(store, caller.tenant_id, SECRET, JSON.stringify(connection));
 
   return (transaction) => {
     if (sealed !== undefined) putSecret(transaction, SECRET, sealed);

@@ -1,12 +1,13 @@
 /** Runs one job of the outbox, and decides what a failure means for it. */
 
 import { messageOf } from "../../base/errors.ts";
+import { DAY } from "../../base/time.ts";
 import type { Next } from "../../gateway/chores/outbox.ts";
 import type { Gateway } from "../../gateway/gateway.ts";
 import { unwrapped } from "../../store/database.ts";
 import type { JobRow } from "../../store/schema/tables.ts";
 import { ApiError } from "../../wire/api-error.ts";
-import { announce, DAY, postBudget, postCheckpoint, postFreeze, refresh } from "./announce.ts";
+import { announce, postBudget, postCheckpoint, postFreeze, refresh } from "./announce.ts";
 import { SlackFailure } from "./api.ts";
 import { answerClick } from "./click.ts";
 

@@ -38,7 +38,7 @@ export async function setWebhook(
   const { origin } = allowedUrl(call, input.url, "url");
   const secret = input.secret ?? `whsec_${randomBytes(32).toString("base64")}`;
   const destination = JSON.stringify([input.url, secret]);
-  const sealed = await sealSecret(call.store, call.caller.tenant_id, WEBHOOK, destination);
+  const sealed = sealSecret(call.store, call.caller.tenant_id, WEBHOOK, destination);
   // Delivery may move on before the commit. Those entries are then sent twice, and none is skipped.
   const reached = ((await findJob(call))?.payload as Cursor | undefined)?.next;
 

@@ -3,7 +3,7 @@ import type { Case } from "../../wire/policy-file.ts";
 import { gitScope } from "../../wire/repositories.ts";
 import type { Agent, Chain, Link } from "../authority/chain.ts";
 import { toDecimal } from "../authority/money.ts";
-import { type Decision, decide } from "../decide.ts";
+import { type Decision, decide, effectOf } from "../decide.ts";
 import { claimedPart } from "./git.ts";
 import type { Rulebook } from "./rulebook.ts";
 
@@ -68,11 +68,11 @@ function decideCase(rulebook: Rulebook, test: Case): Decision {
 
 /** How the decision differs from what the case expects; or null if it passes. */
 export function runCase(rulebook: Rulebook, test: Case): string | null {
-  const { verdict, approval, rules, cost, reason } = decideCase(rulebook, test);
-  const effect = verdict === "permit" ? "allow" : approval ? "approval" : "deny";
+  const decision = decideCase(rulebook, test);
+  const { approval, rules, cost, reason } = decision;
   const listed = (ids: string[]): string => `rules [${ids.toSorted().join(", ")}]`;
   const pairs = [
-    [test.expect, effect],
+    [test.expect, effectOf(decision)],
     [test.rules && listed(test.rules), listed(rules)],
     [
       test.approvals && `${test.approvals} approvals`,

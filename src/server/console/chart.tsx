@@ -2,9 +2,9 @@
 /** @jsxImportSource hono/jsx */
 /** Decisions over time, and the period that they cover. */
 import { plural } from "../../base/text.ts";
-import { rowTime } from "../../base/time.ts";
+import { HOUR, rowTime } from "../../base/time.ts";
 import type { Counts } from "../../gateway/ledger/activity.ts";
-import { type Category, HOUR, type Hours } from "../../gateway/ledger/tallies.ts";
+import type { Category, Hours } from "../../gateway/ledger/tallies.ts";
 import { oneOf } from "../../wire/fields.ts";
 import { type Bar, Bars, dayLabel, sum } from "./bars.tsx";
 import { Card, Notice } from "./parts.tsx";

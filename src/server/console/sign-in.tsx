@@ -117,7 +117,7 @@ export async function leaveForProvider(request: PageRequest): Promise<Response> 
   const url = await authorizationUrl(providerOf(request), attempt, again === "1").catch((error) =>
     offerRetry(error, pending),
   );
-  const sealed = await gateway.store.vault.seal(SEALED_FOR, JSON.stringify(pending));
+  const sealed = gateway.store.vault.seal(SEALED_FOR, JSON.stringify(pending));
   // A cookie for each attempt, so that two tabs can sign in at once.
   http.writeCookie(request, attempt.state.slice(0, 8), sealed, LIMITS.linkSeconds);
   return http.redirect(context, url);

@@ -2,7 +2,7 @@
 /** @jsxImportSource hono/jsx */
 /** Spend by day, agent, person and model, and what is left of each budget. */
 import * as v from "valibot";
-import { isoTime } from "../../base/time.ts";
+import { DAY, isoTime } from "../../base/time.ts";
 import { reportSpend } from "../../gateway/spend/report.ts";
 import { Day, Id, oneOf } from "../../wire/fields.ts";
 import type { BudgetLeft, SpendReport } from "../../wire/spend.ts";
@@ -16,7 +16,6 @@ import { Page } from "./layout.tsx";
 import { Badge, Card, Code, Empty, Notice, Text } from "./parts.tsx";
 import type { SignedIn } from "./signed-in.ts";
 
-const DAY = 86_400_000;
 const PERIODS = { "7": "7 days", "30": "30 days", "90": "90 days" };
 
 const Query = v.object({

@@ -1,18 +1,9 @@
-/** The drivers that use `@libsql/client`, for a server and for a local file. */
+/** The driver for a libSQL server. */
 import { GatehouseError, messageOf } from "../../base/errors.ts";
-import {
-  type Database,
-  isConstraintFailure,
-  PATIENCE,
-  type Statement,
-  type Value,
-  withRetries,
-} from "../database.ts";
-import { PRAGMAS } from "./pragmas.ts";
+import { type Database, PATIENCE, type Statement, type Value, withRetries } from "../database.ts";
 
 interface Client {
   batch(statements: Statement[], mode: "read" | "write"): Promise<{ rows: ArrayLike<unknown>[] }[]>;
-  execute(sql: string): Promise<unknown>;
   close(): void;
 }
 
@@ -76,42 +67,5 @@ function adapt(client: Client): Database {
       return results.map(({ rows }) => rows.map((row) => Array.from(row) as Value[]));
     },
     close: () => client.close(),
-  };
-}
-
-/**
- * After one busy error, a local client can report writes that it never commits.
- * So batches take turns, and a client that failed is not used again.
- * `connect` must give a client with a single connection, or the pragmas would reach only one.
- */
-export function libsqlFile(connect: () => Client): Database {
-  let client: Client | undefined;
-  let turn: Promise<unknown> = Promise.resolve();
-
-  const run: Database["batch"] = async (statements, mode) => {
-    let current = client;
-    try {
-      if (!current) {
-        current = connect();
-        for (const pragma of PRAGMAS) await current.execute(pragma);
-        client = current;
-      }
-      return await adapt(current).batch(statements, mode);
-    } catch (error) {
-      if (!isConstraintFailure(error)) {
-        client = undefined;
-        current?.close();
-      }
-      throw error;
-    }
-  };
-
-  return {
-    batch(statements, mode) {
-      const result = turn.then(() => run(statements, mode));
-      turn = result.catch(() => {});
-      return result;
-    },
-    close: () => client?.close(),
   };
 }

@@ -5,6 +5,7 @@
  */
 import { sql } from "drizzle-orm";
 import {
+  customType,
   index,
   integer,
   primaryKey,
@@ -19,6 +20,7 @@ import { MODES, ROLES } from "../../wire/fields.ts";
 import type { Workload } from "../../wire/identities.ts";
 import type { Policy } from "../../wire/rules.ts";
 import type { Settings } from "../../wire/tenants.ts";
+import { packJson, unpackJson, unpackJws } from "../packing.ts";
 
 export * from "./applied.ts";
 export * from "./clock.ts";
@@ -31,6 +33,18 @@ export { services } from "./services.ts";
 export * from "./spend.ts";
 
 const json = <Type>() => text({ mode: "json" }).$type<Type>();
+
+/** It is packed where it is signed. A query in plain SQL must unpack it itself. */
+const packedJws = customType<{ data: string; driverData: string }>({
+  dataType: () => "text",
+  fromDriver: unpackJws,
+});
+
+const packedJson = customType<{ data: unknown; driverData: string }>({
+  dataType: () => "text",
+  toDriver: (value) => packJson(JSON.stringify(value)),
+  fromDriver: (stored) => JSON.parse(unpackJson(stored)),
+});
 
 export const tenants = sqliteTable("tenants", {
   tenant_id: text().primaryKey(),
@@ -128,7 +142,7 @@ export const ledger = sqliteTable(
     permit_id: text(),
     /** The hashes of the subtrees that this leaf completes, from the leaf up, in base64. */
     nodes: text().notNull(),
-    jws: text().notNull(),
+    jws: packedJws().notNull(),
   },
   (entry) => [
     primaryKey({ columns: [entry.tenant_id, entry.seq] }),
@@ -232,7 +246,7 @@ export const replays = sqliteTable(
     id: text().notNull(),
     request_digest: text().notNull(),
     created_at: integer().notNull(),
-    answer: json<unknown>().notNull(),
+    answer: packedJson().notNull(),
   },
   (replay) => [primaryKey({ columns: [replay.tenant_id, replay.id] })],
 );

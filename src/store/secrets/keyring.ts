@@ -6,7 +6,7 @@ import { Buffer } from "node:buffer";
 import { randomBytes } from "node:crypto";
 import { encode } from "../../proof/bytes.ts";
 import type { Signer } from "../../proof/keys.ts";
-import { createSigner } from "../../proof/signer.ts";
+import { createSigner, type PrivateSigner } from "../../proof/signer.ts";
 import type { Rows, Statement } from "../database.ts";
 import type { Vault } from "./vault.ts";
 
@@ -18,14 +18,14 @@ export const signingKeyPurpose = (kid: string): string => `signing-key:${kid}`;
 
 export class Keyring {
   readonly #vault: Vault;
-  #newest: Signer | undefined;
+  #newest: (Signer & PrivateSigner) | undefined;
 
   constructor(vault: Vault) {
     this.#vault = vault;
   }
 
   /** Unseals the key that `SELECT_SIGNING_KEY` found. */
-  async open(rows: Rows): Promise<Signer> {
+  async open(rows: Rows): Promise<Signer & PrivateSigner> {
     const [kid, sealed] = rows[0] as [string, string];
     if (this.#newest?.kid === kid) return this.#newest;
     const seed = await this.#vault.open(signingKeyPurpose(kid), sealed);
@@ -37,10 +37,10 @@ export class Keyring {
    * Statements that add a key and erase the private half of those before it. If another instance
    * adds that generation first, its key stands.
    */
-  async add(generation: number, now: number): Promise<Statement[]> {
+  add(generation: number, now: number): Statement[] {
     const [kid, seed] = [`gateway-v${generation}`, randomBytes(32)];
     const publicKey = encode(createSigner(kid, seed).publicKey, "base64url");
-    const sealed = await this.#vault.seal(signingKeyPurpose(kid), seed.toString("hex"));
+    const sealed = this.#vault.seal(signingKeyPurpose(kid), seed.toString("hex"));
     return [
       {
         sql: `INSERT OR IGNORE INTO signing_keys (generation, kid, public_key, sealed_seed, created_at)

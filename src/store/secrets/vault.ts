@@ -2,7 +2,6 @@
 import { Buffer } from "node:buffer";
 import { createCipheriv, hkdfSync, randomBytes } from "node:crypto";
 import { compactDecrypt } from "jose/jwe/compact/decrypt";
-import { CompactEncrypt } from "jose/jwe/compact/encrypt";
 import { GatehouseError } from "../../base/errors.ts";
 import { LIMITS } from "../../wire/limits.ts";
 
@@ -43,14 +42,8 @@ export class Vault {
     return derive(this.#secrets[0], purpose);
   }
 
-  seal(purpose: string, text: string): Promise<string> {
-    return new CompactEncrypt(new TextEncoder().encode(text))
-      .setProtectedHeader(HEADER)
-      .encrypt(this.derive(purpose));
-  }
-
-  /** The same JWE as `seal` gives, for use inside a transaction, where nothing may wait. */
-  sealNow(purpose: string, text: string): string {
+  /** jose opens what this seals. It does not seal too, since a transaction cannot wait for it. */
+  seal(purpose: string, text: string): string {
     const iv = randomBytes(12);
     const cipher = createCipheriv("aes-256-gcm", this.derive(purpose), iv);
     cipher.setAAD(Buffer.from(ENCODED_HEADER));

@@ -1,5 +1,5 @@
 import { LIMITS } from "../../wire/limits.ts";
-import type { DelegationRow, EntryRow } from "../schema/tables.ts";
+import type { DelegationRow } from "../schema/tables.ts";
 import { BY, type Lookup, type Need, TABLES } from "./lookups.ts";
 import { OpenPermits } from "./open-permits.ts";
 import type { AnyRow, Table } from "./table.ts";
@@ -66,7 +66,6 @@ export class Cache {
       if (lookup.table !== table || !lookup.findsNewRows) continue;
       found.get(row[lookup.column] as string)?.unshift(row[table.key] as string);
     }
-    if (table === TABLES.ledger) this.openPermits.note(row as EntryRow);
     this.set(table, row);
     if (table === TABLES.delegations) this.#shedExpired(row as DelegationRow);
   }

@@ -2,7 +2,7 @@
  * Reads what a writer lacks, all of it at one size of the ledger. That takes one batch, or several
  * that each check the size where a server cannot send so much at once.
  */
-import type { Signer } from "../../proof/keys.ts";
+import type { PrivateSigner } from "../../proof/signer.ts";
 import { isTooLarge, type Rows, type Statement } from "../database.ts";
 import { type Keyring, SELECT_SIGNING_KEY } from "../secrets/keyring.ts";
 import { readEdge, selectEdge, selectSize, type Tip } from "../tree.ts";
@@ -10,8 +10,10 @@ import { Cache } from "./cache.ts";
 import { BY, type Need } from "./lookups.ts";
 
 export interface State extends Tip {
-  readonly signer: Signer;
+  readonly signer: PrivateSigner;
   readonly cache: Cache;
+  /** Ahead of the tree by the entries that are not signed yet. */
+  nextSeq: number;
 }
 
 /** With `canSplit`, an answer that is too large fails at once, and is not asked for again. */
@@ -80,7 +82,8 @@ export async function loadState(
   const [edge = [], key = [], ...rest] = all;
   const cache = new Cache(now);
   fill(cache, rest);
-  return { ...readEdge(edge), signer: await keyring.open(key), cache };
+  const { tree, lastLeaf } = readEdge(edge);
+  return { tree, lastLeaf, nextSeq: tree.size, signer: await keyring.open(key), cache };
 }
 
 /** Adds to a state with no uncommitted change. False if another writer has made it stale. */

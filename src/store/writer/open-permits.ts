@@ -4,6 +4,7 @@
  */
 import type { EntryRow } from "../schema/tables.ts";
 import { BY, type Lookup } from "./lookups.ts";
+import type { Draft } from "./transaction.ts";
 
 /** Several hundred permits. An older one is read from the database again. */
 const MOST_BYTES = 1024 * 1024;
@@ -20,6 +21,8 @@ export class OpenPermits {
   /** Oldest first. */
   readonly #permits = new Map<string, OpenPermit>();
   readonly #ended: string[] = [];
+  /** Keeping them slows each decision, which is no use to a tenant that never redeems or reports. */
+  #areWanted = false;
 
   find(lookup: Lookup, id: string): EntryRow[] | undefined {
     if (lookup === BY.permit) return this.#permits.get(id)?.steps;
@@ -27,11 +30,16 @@ export class OpenPermits {
     return decision ? [decision] : undefined;
   }
 
-  /** Must be shown every entry that the writer appends. */
-  note(entry: EntryRow): void {
+  /** Must be shown the entries of every request. */
+  note(drafts: Draft[]): void {
+    this.#areWanted ||= drafts.some(({ row }) => row.permit_id !== null);
+    if (this.#areWanted) for (const draft of drafts) this.#noteOne(draft);
+  }
+
+  #noteOne({ row: entry, text }: Draft): void {
     if (entry.effective_verdict === "permit") {
-      // With room for the redemption, and for what a row takes beyond its text.
-      const bytes = 2 * entry.jws.length;
+      // With room for its signature, its redemption, and what a row takes beyond its text.
+      const bytes = 3 * text.length;
       this.#permits.set(entry.id, { decision: entry, steps: [], bytes });
       this.bytes += bytes;
     } else if (entry.permit_id) {
@@ -40,7 +48,7 @@ export class OpenPermits {
     if (entry.kind.startsWith("outcome")) this.#ended.push(entry.permit_id as string);
   }
 
-  /** Called between batches only: within one, the database does not hold its entries yet. */
+  /** Called between batches only: a permit that is dropped can be read only once it is committed. */
   trim(): void {
     for (const id of this.#ended.splice(0)) this.#drop(id);
     for (const id of this.#permits.keys()) {

@@ -1,14 +1,12 @@
 /** One request's view of its tenant, and the changes that it wants. Nothing here waits. */
 
+import { Buffer } from "node:buffer";
 import { isoTime } from "../../base/time.ts";
-import { type Envelope, linkTo } from "../../proof/entry.ts";
-import { signJws } from "../../proof/jws.ts";
-import { leafHash } from "../../proof/merkle.ts";
+import type { Envelope } from "../../proof/entry.ts";
 import { ApiError } from "../../wire/api-error.ts";
 import { LIMITS } from "../../wire/limits.ts";
 import { newId } from "../ids.ts";
 import type { EntryRow, TenantRow } from "../schema/tables.ts";
-import { packNodes, type Tip } from "../tree.ts";
 import type { State } from "./load.ts";
 import { BY, type Lookup, type Need, TABLES } from "./lookups.ts";
 import type { AnyRow, Table } from "./table.ts";
@@ -35,6 +33,18 @@ export function entriesIn(changes: Changes): EntryRow[] {
   return [...(changes.get(TABLES.ledger)?.values() ?? [])].map(({ row }) => row as EntryRow);
 }
 
+/** An entry that is not signed yet. Until it is, its row's `jws` and `nodes` are empty. */
+export interface Draft {
+  row: EntryRow;
+  /** Its claims as JSON, with null for `prev`. */
+  text: string;
+  /** The answer that is to get the entry as its receipt. */
+  answer: { receipt: string } | undefined;
+}
+
+/** The most characters that a JWS's header, signature and link add to its encoded claims. */
+const AROUND_CLAIMS = 256;
+
 type Searchable = Pick<EntryRow, "agent_id" | "verdict" | "effective_verdict" | "permit_id">;
 
 /**
@@ -44,11 +54,10 @@ type Searchable = Pick<EntryRow, "agent_id" | "verdict" | "effective_verdict" | 
 export class Transaction {
   readonly tenantId: string;
   readonly now: number;
-  readonly appended: EntryRow[] = [];
+  readonly appended: Draft[] = [];
   readonly #actor: string;
   readonly #state: State;
   readonly #staged: [Table, AnyRow, isNew: boolean][] = [];
-  #tip: Tip;
   #nextId: string | undefined;
 
   constructor(state: State, tenantId: string, actor: string, now: number) {
@@ -56,13 +65,14 @@ export class Transaction {
     this.now = now;
     this.#actor = actor;
     this.#state = state;
-    this.#tip = { tree: state.tree, lastLeaf: state.lastLeaf };
   }
 
   /** The rows, newest first. Never change one: pass a copy to `update`. */
   all<Row extends AnyRow>(lookup: Lookup<Row>, value: string): Readonly<Row>[] {
     const rows = this.#state.cache.find(lookup, value);
     if (!rows) throw new NotLoaded([[lookup, value]]);
+    // An entry that is not signed yet cannot be read, so the request waits for a later batch.
+    if (rows.some(({ jws }) => jws === "")) throw new NotLoaded([]);
     return rows as Row[];
   }
 
@@ -93,7 +103,7 @@ export class Transaction {
   /** The id and place of the next entry, which whatever that entry creates takes as its own. */
   get next(): { id: string; seq: number } {
     this.#nextId ??= newId(this.now);
-    return { id: this.#nextId, seq: this.#tip.tree.size };
+    return { id: this.#nextId, seq: this.#state.nextSeq + this.appended.length };
   }
 
   insert<Row extends AnyRow>(table: Table<Row>, row: Omit<Row, "tenant_id">): Row {
@@ -107,10 +117,9 @@ export class Transaction {
     return row;
   }
 
-  /** Signs an entry, and gives its JWS. It must reach nobody before the commit. */
-  append(kind: string, claims: object, searchable?: Partial<Searchable>): string {
+  /** Adds an entry to the ledger. It is signed with the rest of its batch. */
+  append(kind: string, claims: object, searchable: Partial<Searchable> = {}): void {
     const { id, seq } = this.next;
-    const { lastLeaf } = this.#tip;
     const envelope: Envelope = {
       kind,
       tenant_id: this.tenantId,
@@ -118,38 +127,46 @@ export class Transaction {
       id,
       time: isoTime(this.now),
       actor: this.#actor,
-      prev: lastLeaf && linkTo(lastLeaf),
+      prev: null,
     };
     // The envelope comes first in the text, and no claim can replace a part of it.
-    const jws = signJws({ ...envelope, ...claims, ...envelope }, this.#state.signer);
-    if (jws.length > LIMITS.receiptBytes) {
+    const text = JSON.stringify({ ...envelope, ...claims, ...envelope });
+    if ((4 * Buffer.byteLength(text)) / 3 + AROUND_CLAIMS > LIMITS.receiptBytes) {
       const message = `The receipt for this would be over ${LIMITS.receiptBytes} bytes. Send less at once.`;
       throw new ApiError("BODY_TOO_LARGE", message);
     }
-    const [tree, leaf] = [this.#tip.tree.copy(), leafHash(jws)];
-    const entry = this.insert(TABLES.ledger, {
+    const row: EntryRow = {
+      tenant_id: this.tenantId,
       seq,
       id,
       time: this.now,
       kind,
-      agent_id: null,
-      verdict: null,
-      effective_verdict: null,
-      permit_id: null,
-      ...searchable,
-      nodes: packNodes(tree.append(leaf)),
-      jws,
-    });
-    this.appended.push(entry);
-    this.#tip = { tree, lastLeaf: leaf };
+      agent_id: searchable.agent_id ?? null,
+      verdict: searchable.verdict ?? null,
+      effective_verdict: searchable.effective_verdict ?? null,
+      permit_id: searchable.permit_id ?? null,
+      nodes: "",
+      jws: "",
+    };
+    this.#staged.push([TABLES.ledger, row, true]);
+    this.appended.push({ row, text, answer: undefined });
     this.#nextId = undefined;
-    return jws;
+  }
+
+  /**
+   * Makes the entry that was appended last the answer's receipt. That is filled in when the entry is
+   * signed, so `run` must return this very object, and not a copy.
+   */
+  withReceipt<Answer extends object>(answer: Answer): Answer & { receipt: string } {
+    const whole = Object.assign(answer, { receipt: "" });
+    (this.appended.at(-1) as Draft).answer = whole;
+    return whole;
   }
 
   /** Shows the changes to the requests that follow, and adds them to the commit. */
   apply(changes: Changes): void {
     const state = this.#state;
-    if (this.#staged.length > 0 && this.#tip.tree === state.tree) {
+    if (this.#staged.length > 0 && this.appended.length === 0) {
       throw new Error("A change needs an entry, or other writers would not notice it");
     }
     for (const [table, row, isNew] of this.#staged) {
@@ -164,6 +181,7 @@ export class Transaction {
       if (isNew) state.cache.insert(table, row);
       else state.cache.set(table, row);
     }
-    Object.assign(state, this.#tip);
+    state.cache.openPermits.note(this.appended);
+    state.nextSeq += this.appended.length;
   }
 }

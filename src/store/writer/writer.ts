@@ -3,7 +3,7 @@
  * answers none before the commit is durable. docs/design/architecture.md gives the whole protocol.
  */
 
-import { sleep } from "../../base/sleep.ts";
+import { nextTurn, sleep } from "../../base/sleep.ts";
 import { ApiError } from "../../wire/api-error.ts";
 import { LIMITS } from "../../wire/limits.ts";
 import {
@@ -14,13 +14,14 @@ import {
   type Statement,
   withRetries,
 } from "../database.ts";
-import { checkSpaceFor, type DiskSpace } from "../disk-space.ts";
+import type { DiskSpace } from "../disk-space.ts";
 import type { EntryRow } from "../schema/tables.ts";
 import type { Keyring } from "../secrets/keyring.ts";
+import { Batch, type Job } from "./batch.ts";
 import { commit } from "./commit.ts";
 import { loadMore, loadState, type State } from "./load.ts";
 import { type Need, TABLES } from "./lookups.ts";
-import { type Changes, entriesIn, NotLoaded, Transaction } from "./transaction.ts";
+import { entriesIn, type Transaction } from "./transaction.ts";
 import { Turns } from "./turns.ts";
 
 export interface Work<Result> {
@@ -58,22 +59,13 @@ export interface Surroundings {
   wake(): void;
 }
 
-interface Job {
-  work: Work<unknown>;
-  deadline: number;
-  /** Set once it shared a commit that broke a constraint, or a read that was too large. */
-  isSuspect?: boolean;
-  resolve(result: unknown): void;
-  reject(error: unknown): void;
-}
-
 const BATCH = 512;
 /** Statements: the ledger's size, and one lookup. */
 const SMALL_READ = 2;
 /** A wrong guess costs a commit and the cache, so after one the writer reads for this long. */
 const NO_GUESSING_MS = 60_000;
 
-const nextTurn = (): Promise<void> => new Promise((resolve) => setImmediate(resolve));
+const isLate = ({ deadline, work }: Job): boolean => performance.now() > deadline && !work.isUrgent;
 
 export function busy(): ApiError {
   return new ApiError("BUSY", "Too many requests are waiting, so this one was not decided. Retry.");
@@ -85,6 +77,9 @@ export class Writer {
   readonly #turns: Turns;
   #queue: Job[] = [];
   #state: State | undefined;
+  /** The state of the batch that is being committed, where the next may be decided meanwhile. */
+  #aheadOf: State | undefined;
+  #next: Batch | undefined;
   #isRunning = false;
   #guessesFrom = 0;
 
@@ -99,9 +94,10 @@ export class Writer {
     return cache ? cache.weight + cache.openPermits.bytes : 0;
   }
 
-  /** Drops the cache. A batch under way keeps the state that it began with. */
+  /** Drops the cache, and what was decided ahead on it. A commit under way keeps its own state. */
   forget(): void {
-    this.#state = undefined;
+    this.#queue.unshift(...(this.#next?.jobs ?? []));
+    [this.#state, this.#next] = [undefined, undefined];
   }
 
   submit<Result>(work: Work<Result>): Promise<Result> {
@@ -116,6 +112,7 @@ export class Writer {
       if (work.isUrgent) this.#queue.unshift(job);
       else this.#queue.push(job);
       if (!this.#isRunning) void this.#drain();
+      else if (this.#aheadOf && this.#queue.length === 1) setImmediate(() => this.#decideAhead());
     });
   }
 
@@ -125,11 +122,11 @@ export class Writer {
       // Lets the requests that have already arrived join this batch.
       await nextTurn();
       const jobs = this.#queue.splice(0, this.#queue[0]?.isSuspect ? 1 : BATCH).filter((job) => {
-        const isLate = performance.now() > job.deadline && !job.work.isUrgent;
-        if (isLate) job.reject(busy());
-        return !isLate;
+        if (!isLate(job)) return true;
+        job.reject(busy());
+        return false;
       });
-      if (jobs.length > 0) await this.#runBatch(jobs).catch((error) => this.#fail(jobs, error));
+      if (jobs.length > 0) await this.#run(jobs).catch((error) => this.#fail(jobs, error));
     }
     this.#isRunning = false;
     this.#around.onIdle(this);
@@ -166,76 +163,88 @@ export class Writer {
     return withRetries(patience, attempt, canSplit ? isTooLarge : undefined);
   };
 
-  /** A state with all that the jobs need, and whether it was read after they arrived. */
-  async #load(jobs: Job[]): Promise<[State | undefined, isFresh: boolean]> {
-    const needs = jobs.flatMap((job) => job.work.needs);
-    const unlikely = jobs.flatMap(({ work }) => (work.unlikely ? [work.unlikely] : []));
-    const [cached, now] = [this.#state, this.#around.clock()];
+  #lacking({ cache }: State, jobs: Job[]): Need[] {
+    const needs = jobs.flatMap(({ work }) => work.needs);
+    const lacking = needs.filter(([lookup, value]) => !cache.find(lookup, value));
+    if (lacking.length === 0 && this.#mayGuess) return lacking;
+    return [...lacking, ...jobs.flatMap(({ work }) => (work.unlikely ? [work.unlikely] : []))];
+  }
+
+  /** An empty batch on a state with all that the jobs need, unless another writer got in between. */
+  async #load(jobs: Job[]): Promise<Batch | undefined> {
+    const [cached, around] = [this.#state, this.#around];
+    const now = around.clock();
     if (cached) {
       cached.cache.startBatch(now);
-      const lacking = needs.filter(([lookup, value]) => !cached.cache.find(lookup, value));
-      if (lacking.length === 0 && (this.#mayGuess || unlikely.length === 0)) return [cached, false];
-      lacking.push(...unlikely);
-      if (await loadMore(this.#read, cached, this.tenantId, lacking)) return [cached, true];
+      const lacking = this.#lacking(cached, jobs);
+      if (lacking.length === 0 || (await loadMore(this.#read, cached, this.tenantId, lacking))) {
+        return new Batch(this.tenantId, around, cached, lacking.length > 0);
+      }
       this.#turns.lost();
     }
-    needs.push(...unlikely);
-    this.#state = await loadState(this.#read, this.#around.keyring, this.tenantId, needs, now);
-    return [this.#state, true];
+    const needs = jobs.flatMap(({ work }) => [
+      ...work.needs,
+      ...(work.unlikely ? [work.unlikely] : []),
+    ]);
+    const state = await loadState(this.#read, around.keyring, this.tenantId, needs, now);
+    this.#state = state;
+    return state && new Batch(this.tenantId, around, state, true);
   }
 
-  /** Gives each job's answer, to be sent later, or null for a job that must be run again. */
-  #decide(jobs: Job[], state: State, changes: Changes): ((() => void) | null)[] {
-    let space: DiskSpace | undefined;
-    const run = <Result>({ actor, run, isUrgent }: Omit<Work<Result>, "needs">): Result => {
-      const transaction = new Transaction(state, this.tenantId, actor, this.#around.clock());
-      const result = run(transaction);
-      if (!isUrgent) {
-        space ??= this.#around.diskSpace();
-        checkSpaceFor(transaction.appended, space);
-      }
-      transaction.apply(changes);
-      return result;
-    };
-    run({ actor: "operator", isUrgent: true, run: announceSigningKey });
-    return jobs.map((job) => {
-      try {
-        const result = run(job.work);
-        return () => job.resolve(result);
-      } catch (error) {
-        if (!(error instanceof NotLoaded)) return () => job.reject(error);
-        job.work.needs.push(...error.needs);
-        return null;
-      }
-    });
+  /** Commits a batch of the jobs, and then each batch that was decided during the one before. */
+  async #run(jobs: Job[]): Promise<void> {
+    let batch = await this.#load(jobs);
+    if (!batch) return this.#retry(jobs);
+    for (const job of jobs) batch.decide(job);
+    while (batch) {
+      const { state, jobs: committing }: Batch = batch;
+      state.cache.endBatch();
+      this.#aheadOf = state;
+      await this.#commit(batch).catch((error) => this.#fail(committing, error));
+      batch = this.#next;
+      [this.#aheadOf, this.#next] = [undefined, undefined];
+    }
   }
 
-  async #runBatch(jobs: Job[]): Promise<void> {
+  /**
+   * While another thread signs and commits, decides the requests that need no read. They rest on
+   * changes that may yet be lost, in which case `forget` puts them back in the queue.
+   */
+  #decideAhead(): void {
+    const state = this.#aheadOf;
+    if (!state || state !== this.#state) return;
+    state.cache.startBatch(this.#around.clock());
+    for (let job = this.#queue[0]; job; job = this.#queue[0]) {
+      if (job.isSuspect || isLate(job) || this.#lacking(state, [job]).length > 0) return;
+      this.#next ??= new Batch(this.tenantId, this.#around, state, false);
+      if (this.#next.jobs.length >= BATCH) return;
+      this.#queue.shift();
+      this.#next.decide(job);
+    }
+  }
+
+  async #commit(batch: Batch): Promise<void> {
     const { database, patience, onBatch } = this.#around;
-    const [state, isFresh] = await this.#load(jobs);
-    if (!state) return this.#retry(jobs);
-    const sizeBefore = state.tree.size;
-    const changes: Changes = new Map();
-    const answers = this.#decide(jobs, state, changes);
-    state.cache.endBatch();
+    const { state, jobs, changes, drafts } = batch;
+    await batch.sign();
 
     const started = performance.now();
     let waiting: Rows | "lost" = [];
     if (changes.size > 0) {
       waiting = await commit(database, patience, changes, this.#turns, this.#around.isAlone());
-    } else if (!isFresh && !(await loadMore(this.#read, state, this.tenantId, []))) {
+    } else if (!batch.isFresh && !(await loadMore(this.#read, state, this.tenantId, []))) {
       // Even an answer that writes nothing must not rest on a stale cache.
       waiting = "lost";
     }
     if (waiting === "lost") return this.#retry(jobs);
-    if (changes.has(TABLES.ledger)) await this.#around.afterCommit?.(entriesIn(changes));
+    if (drafts.length > 0) await this.#around.afterCommit?.(entriesIn(changes));
 
     const roundTrip = performance.now() - started;
-    for (const answer of answers) answer?.();
-    this.#queue.unshift(...jobs.filter((_, index) => !answers[index]));
+    batch.answer();
     // A rotation of the signing key may have passed over a tenant that did not exist yet.
-    if (waiting.length > 0 || sizeBefore === 0) this.forget();
-    onBatch(this, state.tree.size - sizeBefore);
+    if (waiting.length > 0 || state.tree.size === drafts.length) this.forget();
+    this.#queue.unshift(...batch.undecided);
+    onBatch(this, drafts.length);
     if (changes.has(TABLES.outbox)) this.#around.wake();
 
     // Time for the waiting writer to reload and commit, or for the callers just answered to rejoin.
@@ -245,19 +254,12 @@ export class Writer {
 
   /** A caller that just misses a commit waits for two. So pause while they keep coming back. */
   async #awaitRejoining(answered: number, roundTrip: number): Promise<void> {
-    const expected = this.#queue.length + answered;
+    const count = (): number => this.#queue.length + (this.#next?.jobs.length ?? 0);
+    const expected = count() + answered;
     for (let pauses = 0; pauses < 5; pauses++) {
-      const before = this.#queue.length;
+      const before = count();
       await sleep(roundTrip / 10);
-      if (this.#queue.length === before || this.#queue.length >= expected) return;
+      if (count() === before || count() >= expected) return;
     }
   }
-}
-
-/** Records a new signing key in the ledger, before the first entry that it signs. */
-function announceSigningKey(transaction: Transaction): void {
-  const { tenant, kid } = transaction;
-  if (!tenant || tenant.kid === kid) return;
-  transaction.append("signing_key.rotated", { kid, previous_kid: tenant.kid });
-  transaction.update(TABLES.tenants, { ...tenant, kid });
 }

@@ -1,14 +1,28 @@
-/** The driver that uses `bun:sqlite`. The executable needs it, since it holds no native addon. */
+/** The driver for a local file, on a connection that is shaped like that of `bun:sqlite`. */
 import { LRUCache } from "lru-cache";
 import type { Database, Rows, Statement, Value } from "../database.ts";
-import { PRAGMAS } from "./pragmas.ts";
+
+const PRAGMAS = [
+  // A busy wait blocks its thread, so it is short, and the store retries.
+  "PRAGMA busy_timeout = 20",
+  "PRAGMA journal_mode = WAL",
+  "PRAGMA synchronous = FULL",
+  "PRAGMA fullfsync = ON",
+  // A retired signing key is overwritten, and not left in the page's free space.
+  "PRAGMA secure_delete = FAST",
+  "PRAGMA cache_size = -8192",
+  "PRAGMA wal_autocheckpoint = 4000",
+];
+
+/** For a connection that must never take long. Another one then has to copy the log. */
+export const NO_CHECKPOINTS = "PRAGMA wal_autocheckpoint = 0";
 
 interface Prepared {
   values(...args: Value[]): unknown;
-  finalize(): void;
+  finalize?(): void;
 }
 
-interface Connection {
+export interface Connection {
   prepare(sql: string): Prepared;
   transaction(
     run: (statements: Statement[]) => Rows[],
@@ -17,11 +31,11 @@ interface Connection {
   close(): void;
 }
 
-export function bunSqlite(connection: Connection, morePragmas: string[] = []): Database {
+export function sqliteFile(connection: Connection, morePragmas: string[] = []): Database {
   const prepared = new LRUCache<string, Prepared>({
     max: 256,
     memoMethod: (sql) => connection.prepare(sql),
-    dispose: (statement) => statement.finalize(),
+    dispose: (statement) => statement.finalize?.(),
   });
   const execute = ({ sql, args = [] }: Statement): Rows =>
     (prepared.memo(sql).values(...args) ?? []) as Rows;
