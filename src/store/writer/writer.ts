@@ -60,6 +60,9 @@ export interface Surroundings {
 }
 
 const BATCH = 512;
+/** Where a second thread signs and commits are quick. Larger batches leave each thread idle in turn. */
+const BATCH_BESIDE_THREAD = 32;
+const SLOW_COMMIT_MS = 10;
 /** Statements: the ledger's size, and one lookup. */
 const SMALL_READ = 2;
 /** A wrong guess costs a commit and the cache, so after one the writer reads for this long. */
@@ -82,6 +85,7 @@ export class Writer {
   #next: Batch | undefined;
   #isRunning = false;
   #guessesFrom = 0;
+  #batchSize = BATCH;
 
   constructor(tenantId: string, around: Surroundings) {
     this.tenantId = tenantId;
@@ -112,7 +116,7 @@ export class Writer {
       if (work.isUrgent) this.#queue.unshift(job);
       else this.#queue.push(job);
       if (!this.#isRunning) void this.#drain();
-      else if (this.#aheadOf && this.#queue.length === 1) setImmediate(() => this.#decideAhead());
+      else if (this.#aheadOf && this.#queue.length === 1) this.#decideAheadSoon();
     });
   }
 
@@ -121,11 +125,13 @@ export class Writer {
     while (this.#queue.length > 0) {
       // Lets the requests that have already arrived join this batch.
       await nextTurn();
-      const jobs = this.#queue.splice(0, this.#queue[0]?.isSuspect ? 1 : BATCH).filter((job) => {
-        if (!isLate(job)) return true;
-        job.reject(busy());
-        return false;
-      });
+      const jobs = this.#queue
+        .splice(0, this.#queue[0]?.isSuspect ? 1 : this.#batchSize)
+        .filter((job) => {
+          if (!isLate(job)) return true;
+          job.reject(busy());
+          return false;
+        });
       if (jobs.length > 0) await this.#run(jobs).catch((error) => this.#fail(jobs, error));
     }
     this.#isRunning = false;
@@ -200,14 +206,20 @@ export class Writer {
       const { state, jobs: committing }: Batch = batch;
       state.cache.endBatch();
       this.#aheadOf = state;
+      if (this.#queue.length > 0) this.#decideAheadSoon();
       await this.#commit(batch).catch((error) => this.#fail(committing, error));
       batch = this.#next;
       [this.#aheadOf, this.#next] = [undefined, undefined];
     }
   }
 
+  /** Lets the requests that have already arrived be decided together. */
+  #decideAheadSoon(): void {
+    setImmediate(() => this.#decideAhead());
+  }
+
   /**
-   * While another thread signs and commits, decides the requests that need no read. They rest on
+   * While a commit is under way, decides the requests that need no read. They rest on
    * changes that may yet be lost, in which case `forget` puts them back in the queue.
    */
   #decideAhead(): void {
@@ -217,7 +229,7 @@ export class Writer {
     for (let job = this.#queue[0]; job; job = this.#queue[0]) {
       if (job.isSuspect || isLate(job) || this.#lacking(state, [job]).length > 0) return;
       this.#next ??= new Batch(this.tenantId, this.#around, state, false);
-      if (this.#next.jobs.length >= BATCH) return;
+      if (this.#next.jobs.length >= this.#batchSize) return;
       this.#queue.shift();
       this.#next.decide(job);
     }
@@ -240,6 +252,8 @@ export class Writer {
     if (drafts.length > 0) await this.#around.afterCommit?.(entriesIn(changes));
 
     const roundTrip = performance.now() - started;
+    this.#batchSize =
+      database.signOnThread && roundTrip < SLOW_COMMIT_MS ? BATCH_BESIDE_THREAD : BATCH;
     batch.answer();
     // A rotation of the signing key may have passed over a tenant that did not exist yet.
     if (waiting.length > 0 || state.tree.size === drafts.length) this.forget();
@@ -249,7 +263,7 @@ export class Writer {
 
     // Time for the waiting writer to reload and commit, or for the callers just answered to rejoin.
     if (waiting.length > 0) await sleep(3 * roundTrip + 1);
-    else if (roundTrip >= 10) await this.#awaitRejoining(jobs.length, roundTrip);
+    else if (roundTrip >= SLOW_COMMIT_MS) await this.#awaitRejoining(jobs.length, roundTrip);
   }
 
   /** A caller that just misses a commit waits for two. So pause while they keep coming back. */
