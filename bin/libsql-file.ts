@@ -3,8 +3,9 @@ import Libsql from "libsql";
 import { type Database, isConstraintFailure, type Rows } from "../src/store/database.ts";
 import { type Connection, sqliteFile } from "../src/store/drivers/file.ts";
 
-function connect(path: string): Connection {
+function connect(path: string, onStatementFailure: () => void): Connection {
   const connection = new Libsql(path);
+  // libSQL's own helper also rolls back where a full disk already has, which hides the cause.
   const transact = (begin: string, run: () => Rows[]): Rows[] => {
     connection.exec(begin);
     try {
@@ -12,15 +13,23 @@ function connect(path: string): Connection {
       connection.exec("COMMIT");
       return rows;
     } finally {
-      // libSQL's own helper also rolls back where a full disk already has, which hides the cause.
       if (connection.inTransaction) connection.exec("ROLLBACK");
     }
   };
   return {
     prepare(sql) {
       const statement = connection.prepare(sql);
-      if (statement.reader) return { values: (...args) => statement.raw().all(args) };
-      return { values: (...args) => void statement.run(args) };
+      const isQuery = statement.reader;
+      return {
+        values(...args) {
+          try {
+            return isQuery ? statement.raw().all(args) : void statement.run(args);
+          } catch (error) {
+            if (!isConstraintFailure(error)) onStatementFailure();
+            throw error;
+          }
+        },
+      };
     },
     transaction: (run) => ({
       deferred: (statements) => transact("BEGIN", () => run(statements)),
@@ -32,26 +41,26 @@ function connect(path: string): Connection {
 }
 
 /**
- * After one busy error, a connection can report writes that it never commits. So batches take
- * turns, and a connection that failed is not used again.
+ * libSQL does not reset a prepared statement that has failed, and its connection can then report
+ * writes that it never commits. So such a connection is not used again.
  */
 export function openLibsqlFile(path: string, morePragmas?: string[]): Database {
   let current: Database | undefined;
-  let turn: Promise<unknown> = Promise.resolve();
+  let hasFailed = false;
   const close = (): void => {
     const closing = current;
-    current = undefined;
+    [current, hasFailed] = [undefined, false];
     closing?.close();
+  };
+  const noteFailure = (): void => {
+    hasFailed = true;
   };
   return {
     isLocal: true,
-    batch(statements, mode) {
-      const result = turn.then(() => {
-        current ??= sqliteFile(connect(path), morePragmas);
-        return current.batch(statements, mode);
-      });
-      turn = result.catch((error) => isConstraintFailure(error) || close()).catch(() => {});
-      return result;
+    async batch(statements, mode) {
+      if (hasFailed) close();
+      current ??= sqliteFile(connect(path, noteFailure), morePragmas);
+      return current.batch(statements, mode);
     },
     close,
   };

@@ -129,6 +129,44 @@ test("a permit is redeemed once, while its redemption is unsigned or uncommitted
   ]);
 });
 
+test.each([1, 40])(
+  "a stream of urgent work, %d at a time, keeps no other request waiting",
+  async (count) => {
+    const { site, tenant_id, faults, admin, evaluate } = await setUp(onThread());
+    await evaluate();
+    const urgently = () =>
+      site.gateway.store.change(tenant_id, {
+        actor: "operator",
+        needs: [],
+        isUrgent: true,
+        run: (it) => it.append("padding", {}),
+      });
+    let [commits, isDone] = [0, false];
+    const sent = [];
+    faults.around = async (run) => {
+      if (++commits < 50 && !isDone) sent.push(times(count, urgently));
+      await Bun.sleep(3);
+      return run();
+    };
+    await urgently();
+    await Promise.all([
+      admin.revoke({ target_type: "agent", target_id: "b" }),
+      evaluate({ agent_id: "c" }),
+    ]);
+    isDone = true;
+    expect(commits).toBeLessThan(25);
+    await Promise.all(sent);
+  },
+);
+
+test("two copies of a request in one batch get one answer, and cost no failed commit", async () => {
+  const { admin, faults } = await setUp();
+  const failures = [];
+  faults.around = (run) => run().catch((error) => failures.push(error) && Promise.reject(error));
+  const [one, other] = await times(2, () => admin.evaluate(READ, { idempotencyKey: "once" }));
+  expect([other, failures]).toEqual([one, []]);
+});
+
 const FATES = {
   arrives: (run) => run(),
   "is slow": (run) => Bun.sleep(3).then(run),

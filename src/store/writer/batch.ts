@@ -62,7 +62,9 @@ export class Batch {
       this.#answers.push(() => job.resolve(result));
     } catch (error) {
       if (error instanceof NotLoaded) {
-        job.work.needs.push(...error.needs);
+        // The row that seemed unlikely may be this batch's own, from another copy of the request.
+        const { needs, unlikely } = job.work;
+        needs.push(...error.needs, ...(unlikely ? [unlikely] : []));
         this.undecided.push(job);
       } else {
         this.#answers.push(() => job.reject(error));

@@ -21,8 +21,6 @@ export class OpenPermits {
   /** Oldest first. */
   readonly #permits = new Map<string, OpenPermit>();
   readonly #ended: string[] = [];
-  /** Keeping them slows each decision, which is no use to a tenant that never redeems or reports. */
-  #areWanted = false;
 
   find(lookup: Lookup, id: string): EntryRow[] | undefined {
     if (lookup === BY.permit) return this.#permits.get(id)?.steps;
@@ -30,13 +28,8 @@ export class OpenPermits {
     return decision ? [decision] : undefined;
   }
 
-  /** Must be shown the entries of every request. */
-  note(drafts: Draft[]): void {
-    this.#areWanted ||= drafts.some(({ row }) => row.permit_id !== null);
-    if (this.#areWanted) for (const draft of drafts) this.#noteOne(draft);
-  }
-
-  #noteOne({ row: entry, text }: Draft): void {
+  /** Must be shown every entry that the writer appends. */
+  note({ row: entry, text }: Draft): void {
     if (entry.effective_verdict === "permit") {
       // With room for its signature, its redemption, and what a row takes beyond its text.
       const bytes = 3 * text.length;
@@ -48,7 +41,7 @@ export class OpenPermits {
     if (entry.kind.startsWith("outcome")) this.#ended.push(entry.permit_id as string);
   }
 
-  /** Called between batches only: a permit that is dropped can be read only once it is committed. */
+  /** Called once a batch is decided. A request that needs a dropped permit waits for that commit, and reads it. */
   trim(): void {
     for (const id of this.#ended.splice(0)) this.#drop(id);
     for (const id of this.#permits.keys()) {

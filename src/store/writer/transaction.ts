@@ -181,7 +181,7 @@ export class Transaction {
       if (isNew) state.cache.insert(table, row);
       else state.cache.set(table, row);
     }
-    state.cache.openPermits.note(this.appended);
+    for (const draft of this.appended) state.cache.openPermits.note(draft);
     state.nextSeq += this.appended.length;
   }
 }

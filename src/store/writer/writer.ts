@@ -60,7 +60,7 @@ export interface Surroundings {
 }
 
 const BATCH = 512;
-/** Where a second thread signs and commits are quick. Larger batches leave each thread idle in turn. */
+/** The size of a batch if a second thread signs, and commits are quick. More would leave each thread idle in turn. */
 const BATCH_BESIDE_THREAD = 32;
 const SLOW_COMMIT_MS = 10;
 /** Statements: the ledger's size, and one lookup. */
@@ -80,7 +80,7 @@ export class Writer {
   readonly #turns: Turns;
   #queue: Job[] = [];
   #state: State | undefined;
-  /** The state of the batch that is being committed, where the next may be decided meanwhile. */
+  /** Set during a commit, to the state that it leaves. `#next` is decided on that state meanwhile. */
   #aheadOf: State | undefined;
   #next: Batch | undefined;
   #isRunning = false;
@@ -125,17 +125,23 @@ export class Writer {
     while (this.#queue.length > 0) {
       // Lets the requests that have already arrived join this batch.
       await nextTurn();
-      const jobs = this.#queue
-        .splice(0, this.#queue[0]?.isSuspect ? 1 : this.#batchSize)
-        .filter((job) => {
-          if (!isLate(job)) return true;
-          job.reject(busy());
-          return false;
-        });
+      const jobs = this.#takeJobs();
       if (jobs.length > 0) await this.#run(jobs).catch((error) => this.#fail(jobs, error));
     }
     this.#isRunning = false;
     this.#around.onIdle(this);
+  }
+
+  #takeJobs(): Job[] {
+    const [first] = this.#queue;
+    // A small batch could fill up with urgent jobs, again and again.
+    const most = first?.work.isUrgent ? BATCH : this.#batchSize;
+    const jobs = this.#queue.splice(0, first?.isSuspect ? 1 : most);
+    return jobs.filter((job) => {
+      if (!isLate(job)) return true;
+      job.reject(busy());
+      return false;
+    });
   }
 
   get #mayGuess(): boolean {
@@ -227,6 +233,8 @@ export class Writer {
     if (!state || state !== this.#state) return;
     state.cache.startBatch(this.#around.clock());
     for (let job = this.#queue[0]; job; job = this.#queue[0]) {
+      // Urgent jobs pass the others, so a stream of them would keep a job that needs a read waiting.
+      if (job.work.isUrgent) return;
       if (job.isSuspect || isLate(job) || this.#lacking(state, [job]).length > 0) return;
       this.#next ??= new Batch(this.tenantId, this.#around, state, false);
       if (this.#next.jobs.length >= this.#batchSize) return;
