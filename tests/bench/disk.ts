@@ -21,7 +21,9 @@ function measure(path: string) {
   const pages = one("PRAGMA page_count") - one("PRAGMA freelist_count");
   return {
     "in all": pages * one("PRAGMA page_size"),
-    ...Object.fromEntries(kinds.map(([kind, bytes]) => [`of that, signed text: ${kind}`, bytes])),
+    ...Object.fromEntries(
+      kinds.map(([kind, bytes]) => [`of that, packed receipts: ${kind}`, bytes]),
+    ),
   };
 }
 

@@ -15,7 +15,7 @@ export async function run(args: string[]) {
     await startOpa(running),
     await startCerbos(running),
     await startGatehouse(running, "Gatehouse, executable", [await executable()]),
-    await startGatehouse(running, "Gatehouse, libsql driver", PACKAGE),
+    await startGatehouse(running, "Gatehouse, package", PACKAGE),
     await startFloor(running),
   ];
   const results = await compare(targets, flags);
