@@ -214,6 +214,8 @@ export class Writer {
       this.#aheadOf = state;
       if (this.#queue.length > 0) this.#decideAheadSoon();
       await this.#commit(batch).catch((error) => this.#fail(committing, error));
+      // Those that have only just arrived would otherwise wait for two commits.
+      if (this.#next) this.#decideAhead();
       batch = this.#next;
       [this.#aheadOf, this.#next] = [undefined, undefined];
     }
