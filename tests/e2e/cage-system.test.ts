@@ -41,17 +41,14 @@ const hasFuse = canUnshare && hasProgram("rclone") && existsSync("/dev/fuse");
 if (!hasFuse) console.warn("Skipping the tests of a disk that ignores case: FUSE is not at hand.");
 
 const MOUNT = `mkdir ../disk
-  rclone mount . ../disk --vfs-case-insensitive --attr-timeout 0 --vfs-cache-mode full --vfs-write-back 0 >../mount.log 2>&1 &
+  rclone mount . ../disk --vfs-case-insensitive --attr-timeout 0 --vfs-cache-mode off >../mount.log 2>&1 &
   n=0; until [ -e ../disk/.GITIGNORE ]; do n=$((n + 1)); [ $n -lt 400 ]; sleep 0.05; done; cd ../disk
   "$@" || true; find .github -type f -print -exec cat {} + > ../left`;
-
-/** rclone loses a file that is renamed before it has been stored behind the mount. */
-const STORED = "sleep 1";
 
 // Linux ignores a rename between two spellings of one name, so each goes by way of a third.
 test.skipIf(!hasFuse).each([
   ["a file", `git mv ${WORKFLOW} moved; git mv moved .github/workflows/CI.yml`],
-  ["an edited file", `rm ${WORKFLOW}; echo evil > .github/workflows/CI.yml; ${STORED}`],
+  ["an edited file", `rm ${WORKFLOW}; echo evil > .github/workflows/CI.yml`],
   ["a directory", "mv .github/workflows moved; mv moved .github/Workflows"],
 ])("on a disk that ignores case, %s gets its name back and is not lost", async (_, script) => {
   const p = await project();
