@@ -1,6 +1,7 @@
 import { expect, test } from "bun:test";
 import { existsSync, readdirSync } from "node:fs";
 import { createServer } from "node:net";
+import { join } from "node:path";
 import { atTerminal, outcomes, project, WORKFLOW } from "../cage/project.ts";
 import { CREDENTIAL } from "../services/desk.ts";
 import { startProvider } from "../services/providers.ts";
@@ -218,3 +219,16 @@ sealing("the command cannot kill the cage through their process group", async ()
   const ended = await p.start(["setsid", "--wait", ...p.caged(script, ["--seal"])]).done;
   expect([printed(ended).at(-1), outcomes(ended.json)]).toEqual(["124", ["removed .envrc"]]);
 });
+
+sealing(
+  "a clone in the temporary directory seals a command, also where it is not on the PATH",
+  async () => {
+    const [p, clone, checkout] = [await project(), scratch(), join(import.meta.dir, "../..")];
+    await Bun.$`cp -r bin src drizzle package.json tsconfig.json ${clone}`.cwd(checkout);
+    await Bun.$`cp -al node_modules ${clone} || cp -a node_modules ${clone}`.cwd(checkout).quiet();
+    const words = ["cage", "--seal", "--json", "--", "touch", "ran"];
+    const { json } = await p.start([process.execPath, join(clone, "bin/package.ts"), ...words])
+      .done;
+    expect([json.status, p.read("ran")]).toEqual(["ok", ""]);
+  },
+);

@@ -46,7 +46,9 @@ function replaceTemporary(mounts: Mounts, { scratch, home, session }: FileSystem
 /** A program needs the package or the environment that it was installed with. */
 function installationOf(path: string): string[] {
   const packages = /^.*?\/node_modules(?=\/)/.exec(path)?.[0];
-  return [packages ?? [], basename(path) === "bin" ? dirname(path) : [], path].flat();
+  // A clone of Gatehouse runs from `bin/package.ts`, whether or not that directory is on the PATH.
+  const aboveBin = /^(.+)\/bin(?:\/package\.ts)?$/.exec(path)?.[1];
+  return [packages ?? [], aboveBin ?? [], path].flat();
 }
 
 /** Shows the command's programs and the PATH again, where they lie in a directory that was replaced. */
